@@ -1,0 +1,1 @@
+"""Files to dated series and panels. Nothing here imports PyMC."""

@@ -1,0 +1,86 @@
+"""Checks on the series, frames and settings that users hand over. Inputs are never modified."""
+
+import numbers
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.errors import InputError
+
+
+def label(value: object) -> str:
+    """Show an index entry in a message."""
+    return f"{value:%Y-%m-%d}" if isinstance(value, pd.Timestamp) else f"row {value!r}"
+
+
+def checked_series(series: pd.Series, name: str, *, dated: bool = True) -> pd.Series:
+    """Return a sorted float copy of ``series``; see :func:`checked_frame`."""
+    if not isinstance(series, pd.Series):
+        raise InputError(f"{name} must be a pandas Series, not {type(series).__name__}.")
+    return checked_frame(series.to_frame(name), name, dated=dated)[name].rename(series.name)
+
+
+def checked_frame(
+    frame: pd.DataFrame | pd.Series, name: str, *, dated: bool = True
+) -> pd.DataFrame:
+    """Return a float copy of ``frame`` with text column names, sorted if it is indexed by date.
+
+    Missing values pass. Repeated labels, text and infinities do not. With ``dated=False``
+    any index is accepted.
+    """
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame(name if frame.name is None else frame.name)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{name} must be a pandas DataFrame, not {type(frame).__name__}.")
+    frame = frame.rename(columns=str).set_axis(_checked_index(frame.index, name, dated))
+    if frame.columns.has_duplicates:
+        raise InputError(
+            f"{name} has two columns {frame.columns[frame.columns.duplicated()][0]!r}."
+        )
+    for column, values in frame.infer_objects().items():
+        if not pd.api.types.is_numeric_dtype(values):
+            raise InputError(f"{column!r} holds {values.dtype} values; convert it to numbers.")
+    frame = frame.astype(float)
+    infinite = np.argwhere(np.isinf(frame.to_numpy()))
+    if len(infinite):
+        row, column = infinite[0]
+        raise InputError(f"{frame.columns[column]!r} is infinite at {label(frame.index[row])}.")
+    return frame.sort_index() if isinstance(frame.index, pd.DatetimeIndex) else frame
+
+
+def _checked_index(index: pd.Index, name: str, dated: bool) -> pd.Index:
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp(how="end").normalize()
+    elif index.inferred_type == "date":
+        index = pd.DatetimeIndex(index)
+    if isinstance(index, pd.DatetimeIndex):
+        if index.hasnans:
+            raise InputError(f"{name} has a row with no date.")
+        index = index.tz_localize(None).as_unit("us").rename("date")
+        timed = index[index != index.normalize()]
+        if len(timed):
+            raise InputError(
+                f"{name} has times of day ({timed[0]}). Keep one closing value per date, "
+                "for example with .resample('D').last()."
+            )
+    elif dated:
+        raise InputError(f"{name} must be indexed by date; convert its index with pd.to_datetime.")
+    if index.has_duplicates:
+        raise InputError(f"{name} has more than one row for {label(index[index.duplicated()][0])}.")
+    return index
+
+
+def check_count(value: object, name: str, lowest: int, highest: int) -> None:
+    """Refuse anything but a whole number from ``lowest`` to ``highest``."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (whole and lowest <= value <= highest):  # type: ignore[operator]
+        raise InputError(
+            f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
+        )
+
+
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
+    """Refuse anything but one of ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
