@@ -10,7 +10,10 @@ from cryptobayes.errors import InputError
 
 type DateLike = str | datetime.date | np.datetime64
 
-_WEEKS = tuple(f"W-{day}" for day in ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"))
+MAX_YEARS = 200
+WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+
+_WEEKS = tuple(f"W-{day}" for day in WEEKDAYS)
 # Coarsest first: month ends are days too, but would fill few of them.
 _CALENDARS = (
     ("monthly", 27, ("ME", "MS", "BME", "BMS")),
@@ -27,6 +30,7 @@ def infer_period(dates: pd.DatetimeIndex, name: str) -> pd.DateOffset:
     """
     if len(dates) < 2:
         raise InputError(f"{name} has {len(dates)} date(s), too few to tell its calendar.")
+    check_span(dates[0], dates[-1], name)
     closest = (dates[1:] - dates[:-1]).min().days
     for _, shortest, codes in _CALENDARS:
         for code in codes if closest >= shortest else ():
@@ -37,6 +41,15 @@ def infer_period(dates: pd.DatetimeIndex, name: str) -> pd.DateOffset:
         f"The dates of {name} follow no daily, business-day, weekly or monthly calendar. "
         "Put them on one, for example with cb.resample."
     )
+
+
+def check_span(first: pd.Timestamp, last: pd.Timestamp, name: str) -> None:
+    """Refuse a span so long that only a mistyped date explains it, before a calendar is built."""
+    if last.year - first.year > MAX_YEARS:
+        raise InputError(
+            f"{name} runs from {first:%Y-%m-%d} to {last:%Y-%m-%d}, over the limit of "
+            f"{MAX_YEARS} years. Correct or remove the stray date."
+        )
 
 
 def describe_period(period: pd.DateOffset) -> str:

@@ -39,7 +39,7 @@ def checked_frame(
             f"{name} has two columns {frame.columns[frame.columns.duplicated()][0]!r}."
         )
     for column, values in frame.infer_objects().items():
-        if not pd.api.types.is_numeric_dtype(values):
+        if values.dtype.kind not in "biuf":
             raise InputError(f"{column!r} holds {values.dtype} values; convert it to numbers.")
     frame = frame.astype(float)
     infinite = np.argwhere(np.isinf(frame.to_numpy()))
@@ -49,21 +49,33 @@ def checked_frame(
     return frame.sort_index() if isinstance(frame.index, pd.DatetimeIndex) else frame
 
 
-def _checked_index(index: pd.Index, name: str, dated: bool) -> pd.Index:
+def checked_dates(index: pd.Index, name: str) -> pd.DatetimeIndex | None:
+    """Return ``index`` as whole days with no time zone, or None if it does not hold dates."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp(how="end").normalize()
-    elif index.inferred_type == "date":
+    elif index.inferred_type in ("date", "datetime", "datetime64"):
+        if index.dtype == object:
+            # One by one, since their time zones may differ.
+            index = pd.Index([pd.Timestamp(date).tz_localize(None) for date in index])
         index = pd.DatetimeIndex(index)
-    if isinstance(index, pd.DatetimeIndex):
-        if index.hasnans:
-            raise InputError(f"{name} has a row with no date.")
-        index = index.tz_localize(None).as_unit("us").rename("date")
-        timed = index[index != index.normalize()]
-        if len(timed):
-            raise InputError(
-                f"{name} has times of day ({timed[0]}). Keep one closing value per date, "
-                "for example with .resample('D').last()."
-            )
+    if not isinstance(index, pd.DatetimeIndex):
+        return None
+    if index.hasnans:
+        raise InputError(f"{name} has a row with no date.")
+    index = index.tz_localize(None).as_unit("us").rename("date")
+    timed = index[index != index.normalize()]
+    if len(timed):
+        raise InputError(
+            f"{name} has times of day ({timed[0]}). Keep one closing value per date, "
+            "for example with .resample('D').last()."
+        )
+    return index
+
+
+def _checked_index(index: pd.Index, name: str, dated: bool) -> pd.Index:
+    dates = checked_dates(index, name)
+    if dates is not None:
+        index = dates
     elif dated:
         raise InputError(f"{name} must be indexed by date; convert its index with pd.to_datetime.")
     if index.has_duplicates:
@@ -78,6 +90,14 @@ def check_count(value: object, name: str, lowest: int, highest: int) -> None:
         raise InputError(
             f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
         )
+
+
+def check_amount(value: object, name: str) -> None:
+    """Refuse anything but a finite number that is not negative."""
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Real) and 0 <= float(value) < np.inf
+    ):
+        raise InputError(f"{name} must be a number, 0 or above, not {value!r}.")
 
 
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:

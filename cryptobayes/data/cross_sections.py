@@ -1,0 +1,93 @@
+"""The rows behind a panel: who was eligible before each period, and with which ranks."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+type Block = tuple[np.ndarray | slice, int, np.ndarray]
+
+
+class Rows(NamedTuple):
+    """Eligible assets, sorted by the date of the return that they precede and then by asset."""
+
+    date: np.ndarray
+    asset: np.ndarray
+    instruments: np.ndarray
+    observed: np.ndarray
+
+    def take(self, index: slice | np.ndarray) -> Self:
+        return type(self)(*(array[index] for array in self))
+
+    def locate(self, first: pd.Timestamp, last: pd.Timestamp) -> slice:
+        """The rows dated from ``first`` to ``last``, both included."""
+        low = np.searchsorted(self.date, first.to_datetime64(), "left")
+        return slice(low, np.searchsorted(self.date, last.to_datetime64(), "right"))
+
+    def between(self, first: pd.Timestamp, last: pd.Timestamp) -> Self:
+        return self.take(self.locate(first, last))
+
+
+class CrossSections(NamedTuple):
+    """Eligible assets, split by whether their return came.
+
+    Those without one (``idle``) still count in ranks and forecasts: at the earlier close nobody
+    knew that they would drop out.
+    """
+
+    used: Rows
+    idle: Rows
+
+    def on(self, date: pd.Timestamp) -> Rows:
+        """Everyone eligible for the return of ``date``."""
+        rows = join(*(part.between(date, date) for part in self))
+        return rows.take(np.argsort(rows.asset))
+
+
+def join(*parts: Rows) -> Rows:
+    """Stack rows in the order given."""
+    return Rows(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def rank_cross_sections(
+    date: np.ndarray, asset: np.ndarray, used: np.ndarray, width: int, blocks: Iterable[Block]
+) -> CrossSections:
+    """Rank ``width`` characteristics within each date.
+
+    ``date``, ``asset`` and the mask ``used`` have an entry per eligible row; the used rows are in
+    order among themselves, and so are the rest. Each block is (rows, characteristic, values).
+    Taking blocks one by one keeps a single copy of the largest array in memory.
+    """
+    order = np.argsort(~used, kind="stable")
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    instruments = np.ones((len(order), 1 + width))
+    for index, column, values in blocks:
+        instruments[place[index], 1 + column] = values
+    rows = Rows(date[order], asset[order], instruments, np.isfinite(instruments[:, 1:]))
+    n_used = int(used.sum())
+    sections = CrossSections(rows.take(slice(n_used)), rows.take(slice(n_used, None)))
+    for day in pd.DatetimeIndex(pd.unique(date)):
+        kept, idle = (part.instruments[part.locate(day, day), 1:] for part in sections)
+        ranks = centred_ranks(np.concatenate([kept, idle]))
+        kept[:], idle[:] = ranks[: len(kept)], ranks[len(kept) :]
+    return sections
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Rank each column from -0.5 to 0.5, averaging ties. A missing or lone value gets 0."""
+    observed = np.isfinite(values.T)
+    # NumPy's vectorised sort falls back to a slow one at the sight of NaN.
+    keys = np.ascontiguousarray(np.where(observed, values.T, np.inf))
+    order = np.argsort(keys, axis=1)
+    ordered = np.take_along_axis(keys, order, axis=1)
+    starts_tie = np.ones(keys.shape, dtype=bool)
+    starts_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    first = np.flatnonzero(starts_tie)
+    size = np.diff(first, append=keys.size)
+    middle = np.repeat(first % len(values) + (size - 1) / 2, size).reshape(keys.shape)
+    ranks = np.empty(keys.shape)
+    np.put_along_axis(ranks, order, middle, axis=1)
+    highest = observed.sum(axis=1, keepdims=True) - 1
+    return np.where(observed, (ranks - highest / 2) / np.maximum(highest, 1), 0.0).T

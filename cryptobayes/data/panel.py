@@ -1,0 +1,340 @@
+"""Returns of many assets, each beside the ranked characteristics known before it."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cryptobayes.data.calendar import DateLike, describe_period, infer_period, parse_span
+from cryptobayes.data.checks import check_count, label
+from cryptobayes.data.cross_sections import CrossSections, join, rank_cross_sections
+from cryptobayes.data.long_frame import (
+    KEYS,
+    LongFrame,
+    checked_groups,
+    checked_long_frame,
+    checked_names,
+    with_key_columns,
+)
+from cryptobayes.errors import InputError
+
+
+class Contents(NamedTuple):
+    """What a panel is made from. ``tally`` counts faults by date; its columns are (action, why)."""
+
+    sections: CrossSections
+    returns: np.ndarray
+    assets: pd.Index
+    characteristics: tuple[str, ...]
+    groups: dict[str, tuple[str, ...]]
+    period: pd.DateOffset
+    lag: int
+    tally: pd.DataFrame
+    left_out: dict[str, str]
+
+
+class Panel:
+    """An unbalanced panel of returns and ranked characteristics. It cannot be changed.
+
+    Parameters
+    ----------
+    frame
+        A row per ``date`` and ``asset``, in any order, on a daily, business-day, weekly or monthly
+        calendar. Every row is eligible to be ranked, even if its return turns out to be missing.
+    returns
+        The column of returns. The return dated t is earned over the period that ends at t.
+    characteristics
+        The columns to rank.
+    groups
+        Characteristics that are selected together, by the group's name. One that is in no group
+        forms its own.
+    lag
+        1 if a row's characteristics are measured on its own date, and so explain the asset's next
+        return; 0 if they are already lagged. With 1, a return that has no row in the period
+        before is dropped, and counted.
+
+    Attributes
+    ----------
+    dates : pandas.DatetimeIndex
+        The T periods that hold at least one return.
+    bounds : ndarray of int64, shape (T + 1,)
+        Rows ``bounds[t]:bounds[t + 1]`` belong to ``dates[t]``, and are sorted by asset.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({
+    ...     "date": pd.to_datetime(["2024-01-06", "2024-01-07"]).repeat(2),
+    ...     "asset": ["A", "B"] * 2, "ret": [0.1, 0.2, 0.3, 0.4], "size": [5, 9, 7, 6],
+    ... })
+    >>> panel = Panel(frame, characteristics=["size"], lag=1)
+    >>> panel.returns.tolist(), panel.instruments.tolist()
+    ([0.3, 0.4], [[1.0, -0.5], [1.0, 0.5]])
+    """
+
+    dates: pd.DatetimeIndex
+    bounds: np.ndarray
+    _contents: Contents
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        returns: str = "ret",
+        characteristics: Sequence[str] = (),
+        groups: Mapping[str, Sequence[str]] | None = None,
+        *,
+        lag: int,
+    ) -> None:
+        check_count(lag, "lag", 0, 1)
+        names = checked_names(characteristics, "characteristics")
+        if lag == 0 and returns in names:
+            raise InputError(f"With lag=0, {returns!r} would explain itself. Lag a copy of it.")
+        table = checked_long_frame(frame, "The panel", [returns, *names])
+        self.__setstate__(_pair(table, returns, names, checked_groups(groups, names), lag))
+
+    @classmethod
+    def _of(cls, contents: Contents) -> Self:
+        panel = cls.__new__(cls)
+        panel.__setstate__(contents)
+        return panel
+
+    def __getstate__(self) -> Contents:
+        return self._contents
+
+    def __setstate__(self, contents: Contents) -> None:
+        date = contents.sections.used.date
+        bounds = np.flatnonzero(np.r_[True, date[1:] != date[:-1], True]).astype(np.int64)
+        for array in (bounds, contents.returns, *contents.sections.used, *contents.sections.idle):
+            array.flags.writeable = False
+        dates = pd.DatetimeIndex(date[bounds[:-1]], name="date")
+        vars(self).update(_contents=contents, bounds=bounds, dates=dates)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("A Panel cannot be changed; window() and with_...() give new ones.")
+
+    @property
+    def period(self) -> pd.DateOffset:
+        """The step of the calendar."""
+        return self._contents.period
+
+    @property
+    def lag(self) -> int:
+        """How many periods a characteristic's date lies before its return's."""
+        return self._contents.lag
+
+    @property
+    def returns(self) -> np.ndarray:
+        """The return of each row, shape (n,)."""
+        return self._contents.returns
+
+    @property
+    def assets(self) -> pd.Categorical:
+        """The asset of each row, shape (n,). The categories are the assets that have a row."""
+        codes = self._contents.sections.used.asset
+        present = np.bincount(codes, minlength=len(self._contents.assets)) > 0
+        return pd.Categorical.from_codes(
+            (present.cumsum() - 1)[codes], self._contents.assets[present]
+        )
+
+    @property
+    def characteristics(self) -> tuple[str, ...]:
+        """The names of the columns of :attr:`instruments` after the first."""
+        return self._contents.characteristics
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        """The characteristics of each group. Each is in exactly one."""
+        return dict(self._contents.groups)
+
+    @property
+    def instruments(self) -> np.ndarray:
+        """Ones, then ranks in [-0.5, 0.5] known at the close before the return; shape (n, 1 + L).
+
+        Ties share their mean rank, and a missing characteristic takes 0.
+        """
+        return self._contents.sections.used.instruments
+
+    @property
+    def coverage(self) -> pd.Series:
+        """The share of rows in which each characteristic was observed."""
+        share = self._contents.sections.used.observed.mean(axis=0)
+        return pd.Series(share, pd.Index(self.characteristics), name="coverage")
+
+    @property
+    def faults(self) -> pd.Series:
+        """How many rows each filter touched, indexed by (action, reason)."""
+        return self._contents.tally.sum().rename_axis(["action", "reason"]).rename("rows")
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The characteristics that could not be built, with the reason for each."""
+        return dict(self._contents.left_out)
+
+    def window(self, start: DateLike | None = None, end: DateLike | None = None) -> Self:
+        """Keep the returns dated from ``start`` to ``end``, both included. Ranks do not change."""
+        first, last = parse_span(start, end)
+        dates = self.dates[self.dates.slice_indexer(first, last)]
+        if dates.empty:
+            raise InputError(
+                f"The panel has no return between start={start} and end={end}; "
+                f"it runs from {label(self.dates[0])} to {label(self.dates[-1])}."
+            )
+        whole = self._contents
+        used, idle = whole.sections
+        rows = used.locate(dates[0], dates[-1])
+        idle = join(idle.between(dates[0], dates[-1]), whole.sections.on(dates[-1] + self.period))
+        return self._of(
+            whole._replace(
+                sections=CrossSections(used.take(rows), idle),
+                returns=whole.returns[rows],
+                tally=whole.tally.loc[first:last],
+            )
+        )
+
+    def with_returns(self, returns: ArrayLike) -> Self:
+        """Keep the rows and instruments, and take other returns, of shape (n,)."""
+        values = np.asarray(returns)
+        if values.shape != self.returns.shape or values.dtype.kind not in "iuf":
+            raise InputError(
+                f"returns must be {len(self.returns):,} numbers, one per row of the panel, "
+                f"not {values.dtype} values of shape {values.shape}."
+            )
+        if not np.isfinite(values).all():
+            row = int(np.isfinite(values).argmin())
+            date = pd.Timestamp(self._contents.sections.used.date[row])
+            raise InputError(f"The return of {self.assets[row]} on {label(date)} is not finite.")
+        return self._of(self._contents._replace(returns=values.astype(float)))
+
+    def with_characteristics(
+        self, frame: pd.DataFrame, groups: Mapping[str, Sequence[str]] | None = None
+    ) -> Self:
+        """Keep the rows and returns, and replace the characteristics.
+
+        Parameters
+        ----------
+        frame
+            ``date``, ``asset`` and the new characteristics, timed as :attr:`lag` says. They are
+            ranked among this panel's eligible assets; one without a row takes the middle rank.
+        groups
+            By default a name that this panel has stays in its group, and others form their own.
+        """
+        frame = with_key_columns(frame, "The frame")
+        names = checked_names([name for name in frame if name not in KEYS], "characteristics")
+        if groups is None:
+            kept = {key: [n for n in members if n in names] for key, members in self.groups.items()}
+            groups = {key: members for key, members in kept.items() if members}
+        table = checked_long_frame(frame, "The frame", names)
+        return self._of(
+            self._contents._replace(
+                sections=_rank_again(self._contents, table, names),
+                characteristics=names,
+                groups=checked_groups(groups, names),
+                left_out={},
+            )
+        )
+
+    def upcoming(self) -> pd.DataFrame:
+        """Return the instruments known at the last date's close, which explain the next period.
+
+        There is a row for every asset eligible then, whether or not its next return came.
+        """
+        rows = self._contents.sections.on(self.dates[-1] + self.period)
+        if not len(rows.asset):
+            remedy = (
+                "too few assets were eligible then. End the window on an earlier date"
+                if self.lag
+                else "with lag=0 they come from the next period's rows. Add those, with NaN returns"
+            )
+            raise InputError(
+                f"The characteristics at the close of {label(self.dates[-1])} are unknown: {remedy}."
+            )
+        assets = self._contents.assets[rows.asset]
+        return pd.DataFrame(rows.instruments, assets, ["constant", *self.characteristics])
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Panel: {len(self.dates):,} {describe_period(self.period)} periods from "
+            f"{label(self.dates[0])} to {label(self.dates[-1])}, "
+            f"{len(self.assets.categories):,} assets, {len(self.returns):,} rows",
+            f"{len(self.characteristics)} characteristics in {len(self.groups)} groups",
+        ]
+        if (coverage := self.coverage).min() < 1:
+            lines.append(
+                f"filled with the middle rank: {1 - coverage.mean():.1%} of values, "
+                f"most in {coverage.idxmin()} ({1 - coverage.min():.1%})"
+            )
+        faults = self.faults
+        for action, counts in faults[faults > 0].groupby(level="action", sort=False):
+            reasons = ", ".join(f"{reason} ({n:,})" for (_, reason), n in counts.items())
+            lines.append(f"{action}: {reasons}")
+        for reason in dict.fromkeys(self.left_out.values()):
+            names = ", ".join(name for name, why in self.left_out.items() if why == reason)
+            lines.append(f"left out ({reason}): {names}")
+        return "\n  ".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
+
+
+def _pair(
+    table: LongFrame,
+    returns: str,
+    names: tuple[str, ...],
+    groups: dict[str, tuple[str, ...]],
+    lag: int,
+) -> Contents:
+    """Put each row's characteristics beside the return that comes ``lag`` periods later."""
+    period = infer_period(table.dates, "The panel")
+    calendar = pd.date_range(table.dates[0], table.dates[-1] + period, freq=period, unit="us")
+    position = calendar.get_indexer(table.dates)[table.day]
+    key = position * len(table.assets) + table.asset
+    own = table.numbers(returns)
+    outcome = _look_up(own, _find(key, key + lag * len(table.assets)))
+    used = ~np.isnan(outcome)
+    if not used.any():
+        raise InputError(
+            f"With lag={lag}, no row of the panel is matched by a return in {returns!r}."
+        )
+    orphan = ~np.isnan(own) & (_find(key, key - len(table.assets)) < 0)
+    if lag:
+        gap = ("dropped", "no row in the period before"), position[orphan]
+    else:
+        listed = pd.Series(table.asset).duplicated().to_numpy()
+        gap = ("kept", "return follows a gap in its asset's rows"), position[orphan & listed]
+    faults = dict([(("dropped", "no return"), position[~used] + lag), gap])
+    counts = {fault: np.bincount(at, minlength=len(calendar)) for fault, at in faults.items()}
+    blocks = ((slice(None), column, table.numbers(name)) for column, name in enumerate(names))
+    date = calendar.to_numpy()[position + lag]
+    sections = rank_cross_sections(date, table.asset, used, len(names), blocks)
+    tally = pd.DataFrame(counts, calendar).iloc[:-1]
+    return Contents(sections, outcome[used], table.assets, names, groups, period, lag, tally, {})
+
+
+def _rank_again(contents: Contents, table: LongFrame, names: tuple[str, ...]) -> CrossSections:
+    """Rank the columns of ``table`` among the assets that are eligible in ``contents``."""
+    used, idle = contents.sections
+    date, asset = np.r_[used.date, idle.date], np.r_[used.asset, idle.asset]
+    codes, distinct = pd.factorize(pd.DatetimeIndex(date))
+    measured = distinct - contents.period if contents.lag else distinct
+    day = table.dates.get_indexer(measured)[codes]
+    code = table.assets.get_indexer(contents.assets)[asset]
+    wanted = np.where((day >= 0) & (code >= 0), day * len(table.assets) + code, -1)
+    row = _find(table.day * len(table.assets) + table.asset, wanted)
+    if (row[: len(used.date)] < 0).all():
+        raise InputError(
+            "The frame has none of the panel's dates and assets. Its dates should run from "
+            f"{label(measured.min())}, and its assets be named like {contents.assets[0]!r}."
+        )
+    blocks = ((slice(None), i, _look_up(table.numbers(name), row)) for i, name in enumerate(names))
+    return rank_cross_sections(
+        date, asset, np.arange(len(date)) < len(used.date), len(names), blocks
+    )
+
+
+def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each of ``wanted`` is in the sorted ``keys``, or -1."""
+    row = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[row] == wanted, row, -1)
+
+
+def _look_up(values: np.ndarray, row: np.ndarray) -> np.ndarray:
+    return np.where(row >= 0, values[row], np.nan)
