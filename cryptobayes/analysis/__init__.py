@@ -1,0 +1,1 @@
+"""Free functions of a fit."""

@@ -1,0 +1,1 @@
+"""The generative models, and what they share: fitting, convergence and forecasts."""

@@ -1,0 +1,216 @@
+"""The interface that the three models share."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from numpy.typing import ArrayLike
+from pytensor.graph.replace import graph_replace
+
+from cryptobayes.data.calendar import DateLike
+from cryptobayes.errors import InputError
+from cryptobayes.models.equation import Equation
+from cryptobayes.models.fitting import Fit, Seed, generator, sample_posterior
+from cryptobayes.models.forecast import Forecast
+from cryptobayes.samplers.base import INTERPRETED, KernelStep
+from cryptobayes.samplers.kernels.compiler import Floats
+
+type Draw = Mapping[str, np.ndarray]
+
+_SIMULATION_TRIES = 200
+
+
+class Simulation[M](NamedTuple):
+    """Simulated data, inside a model that is ready to fit, and the truth behind it."""
+
+    model: M
+    parameters: xr.Dataset  # laid out as one draw of a fit's posterior
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Model(ABC):
+    """A frozen specification together with its raw data.
+
+    ``start`` and ``end`` choose the modelled dates. ``constants`` holds what is measured once on
+    them, such as scalings; it is set only to hold those fixed while the data change.
+    """
+
+    _: dataclasses.KW_ONLY
+    start: DateLike | None = None
+    end: DateLike | None = None
+    constants: Any = None
+
+    sweeps: ClassVar[int]  # per stored draw, by default
+    headline: ClassVar[tuple[str, ...]]  # held to the strict convergence limits, as indicators are
+
+    @property
+    @abstractmethod
+    def dates(self) -> pd.Index:
+        """The modelled dates."""
+
+    @property
+    @abstractmethod
+    def equations(self) -> tuple[Equation, ...]:
+        """The equations in which terms are selected."""
+
+    @cached_property
+    def pymc(self) -> pm.Model:
+        """The generative PyMC model."""
+        with pm.Model(model=None) as model:
+            self._declare()
+        return model
+
+    @abstractmethod
+    def step(self, sweeps: int = 1) -> KernelStep:
+        """A step method that updates all the variables of :attr:`pymc`."""
+
+    @abstractmethod
+    def with_covariates(self, X: pd.DataFrame) -> Self:
+        """A fresh model of the same response on other covariates."""
+
+    def window(self, start: DateLike | None = None, end: DateLike | None = None) -> Self:
+        """A fresh model of other dates, whose scaling and priors come from those dates alone."""
+        return dataclasses.replace(self, start=start, end=end, constants=None)
+
+    def fit(
+        self,
+        draws: int = 1000,
+        *,
+        tune: int = 250,
+        chains: int = 4,
+        cores: int | None = None,
+        sweeps: int | None = None,
+        seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Fit[Self]:
+        """Sample the posterior with ``pm.sample`` and the compiled steps.
+
+        Parameters
+        ----------
+        draws, tune
+            Draws kept, and discarded before them, in each chain.
+        chains, cores
+            Independent chains, and processes to run them in (by default one per core).
+        sweeps
+            Gibbs sweeps per stored draw. More give better draws for no more memory.
+        seed
+            The same seed gives the same draws, whatever ``cores`` is.
+
+        Warns
+        -----
+        ConvergenceWarning
+            Once, naming the quantities that have not converged.
+        """
+        sweeps = self.sweeps if sweeps is None else sweeps
+        return sample_posterior(self, draws, tune, chains, cores, sweeps, seed, progressbar)
+
+    def simulate(
+        self, parameters: Mapping[str, ArrayLike] | None = None, *, seed: Seed = None
+    ) -> Simulation[Self]:
+        """Simulate the response over the modelled dates, with the covariates and scaling held.
+
+        Parameters
+        ----------
+        parameters
+            Values for free variables of :attr:`pymc`, by name. The rest come from the prior, and
+            are drawn again if they make the series overflow.
+        """
+        rng = generator(seed)
+        for _ in range(_SIMULATION_TRIES):
+            draw = next(self._each_draw(prior := self.sample_prior(1, parameters, rng)))
+            response = self._replicate(draw, rng)
+            if not (np.abs(response) > 1e100).any():
+                simulated = self._with_response(response)
+                truth = simulated._derive(prior).isel(chain=0, draw=0, drop=True)
+                return Simulation(simulated, truth)
+        raise InputError("The simulated series overflows: its own-lag coefficient is explosive.")
+
+    def sample_prior(
+        self, draws: int, given: Mapping[str, ArrayLike] | None = None, seed: Seed = None
+    ) -> xr.Dataset:
+        """Draw the free variables from the prior, as one chain, holding those ``given``."""
+        model = self.pymc
+        free = {rv.name: rv for rv in model.free_RVs}
+        dims = {name: model.named_vars_to_dims[name] for name in free}
+        held = {}
+        for name, value in (given or {}).items():
+            if name not in free:
+                raise InputError(f"{name!r} is not a parameter; they are {', '.join(free)}.")
+            shape = tuple(len(model.coords[dim]) for dim in dims[name])
+            if np.shape(value) not in (shape, ()):
+                raise InputError(f"{name!r} must have the shape {shape}, for {dims[name]}.")
+            held[free[name]] = pt.constant(np.full(shape, value, free[name].dtype))
+        outputs = graph_replace([rv + 0 for rv in free.values()], held, strict=False)
+        values = pm.draw(outputs, draws, random_seed=generator(seed), mode=INTERPRETED)
+        leading = (None,) if draws > 1 else (None, None)
+        return xr.Dataset(
+            {
+                name: (("chain", "draw", *dims[name]), value[leading])
+                for name, value in zip(free, values, strict=True)
+            },
+            {dim: list(model.coords[dim]) for name in free for dim in dims[name]},
+        )
+
+    def __repr__(self) -> str:
+        return "\n  ".join(self._describe())
+
+    # What each model supplies to the shared routines.
+
+    @abstractmethod
+    def _declare(self) -> None:
+        """Add the variables to the current PyMC model."""
+
+    @abstractmethod
+    def _describe(self) -> list[str]:
+        """The lines of the summary."""
+
+    def _starts(self) -> dict[str, Any]:
+        """Initial values. Chains start from different models, so that R-hat can tell."""
+        return {each.indicator: "prior" for each in self.equations if each.candidates}
+
+    @abstractmethod
+    def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
+        """Add what users read, in their units, to draws of the free variables."""
+
+    @abstractmethod
+    def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
+        """Of all the modelled data in the user's units, by (chain, draw)."""
+
+    @abstractmethod
+    def _log_densities(self, draw: Draw) -> Floats:
+        """Of each modelled date given the earlier ones; NaN where nothing is observed."""
+
+    @abstractmethod
+    def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        """Simulate the response at one draw."""
+
+    @abstractmethod
+    def _with_response(self, response: Floats) -> Self:
+        """The same model, constants included, of a simulated response."""
+
+    @abstractmethod
+    def _extended(self, end: DateLike | None) -> Self:
+        """The same model, constants included, running on to a later date."""
+
+    @abstractmethod
+    def _forecast(
+        self,
+        posterior: xr.Dataset,
+        h: int,
+        covariates: pd.DataFrame | None,
+        rng: np.random.Generator,
+    ) -> Forecast:
+        """Simulate the h periods after the last modelled date."""
+
+    def _each_draw(self, posterior: xr.Dataset) -> Iterator[Draw]:
+        """The free variables at each draw, chain by chain."""
+        arrays = {rv.name: np.array(posterior[rv.name], order="C") for rv in self.pymc.free_RVs}
+        for position in np.ndindex(posterior.sizes["chain"], posterior.sizes["draw"]):
+            yield {name: array[position] for name, array in arrays.items()}

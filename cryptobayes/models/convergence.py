@@ -1,0 +1,75 @@
+"""Decide whether chains have converged, with ArviZ's R-hat and effective sample size."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MAX_COEFFICIENT_R_HAT = 1.05
+_NAMED_IN_WARNING = 5
+
+
+def mixing(draws: xr.DataArray, *, binary: bool) -> pd.DataFrame:
+    """``r_hat`` and ``ess`` of each element of draws by (chain, draw, ...).
+
+    An element that never moves in any chain has no R-hat, and its ESS is the number of draws.
+    Chains stuck at different values give an infinite R-hat. Ranks say nothing more of a binary
+    variable than its values do, so it gets the plain split R-hat and the ESS of its mean.
+    """
+    values = draws.to_numpy().reshape(*draws.shape[:2], -1).astype(float).transpose(2, 0, 1)
+    moves = np.ptp(values, axis=(1, 2)) > 0
+    r_hat, ess = np.full(len(values), np.nan), np.full(len(values), float(values[0].size))
+    if moves.any():
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ess[moves] = array_stats.ess(values[moves], method="mean" if binary else "bulk")
+            if values.shape[1] > 1:
+                r_hat[moves] = array_stats.rhat(values[moves], method="split" if binary else "rank")
+    return pd.DataFrame({"r_hat": r_hat, "ess": ess}, index=_labels(draws))
+
+
+def _labels(draws: xr.DataArray) -> list[str]:
+    cells = itertools.product(*(draws[dim].to_numpy() for dim in draws.dims[2:]))
+    return [
+        f"{draws.name}[{', '.join(map(str, cell))}]" if cell else f"{draws.name}" for cell in cells
+    ]
+
+
+def diagnose(
+    posterior: xr.Dataset, indicators: Sequence[str], strict: Sequence[str], loose: Sequence[str]
+) -> pd.DataFrame:
+    """Judge every element of the named variables; ``loose`` ones only on a wider R-hat limit."""
+    tables = []
+    for name in (*indicators, *(name for name in strict if name in posterior), *loose):
+        table = mixing(posterior[name], binary=name in indicators)
+        if name in loose:
+            failed = table["r_hat"] > MAX_COEFFICIENT_R_HAT
+            table["ess"] = np.nan
+        else:
+            failed = (table["r_hat"] > MAX_R_HAT) | ~(table["ess"] >= MIN_ESS)
+        tables.append(table.assign(converged=~failed & (posterior.sizes["chain"] > 1)))
+    return pd.concat(tables).rename_axis("quantity")
+
+
+def explain_failure(diagnostics: pd.DataFrame, chains: int, sweeps: int) -> str:
+    """The text of the warning: the worst quantities, and what to do."""
+    if chains < 2:
+        return "Convergence cannot be checked on one chain. Refit with chains=4."
+    failed = diagnostics[~diagnostics["converged"]].sort_values("r_hat", ascending=False)
+    named = [
+        f"{name} (R-hat {r_hat:.3g}" + (")" if np.isnan(ess) else f", ESS {ess:,.0f})")
+        for name, r_hat, ess, _ in failed.head(_NAMED_IN_WARNING).itertuples()
+    ]
+    if len(failed) > len(named):
+        named.append(f"{len(failed) - len(named)} more in fit.diagnostics")
+    advice = f"Refit with more draws, or with sweeps={4 * sweeps}."
+    if failed["r_hat"].max() > 1.2:
+        advice += (
+            " If chains still disagree this much, they sit in different modes and these results "
+            "should not be used: try fewer states or factors."
+        )
+    return f"The fit has not converged: {'; '.join(named)}. {advice}"

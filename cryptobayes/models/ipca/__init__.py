@@ -1,0 +1,1 @@
+"""Instrumented principal components, after Babiak and Bianchi."""

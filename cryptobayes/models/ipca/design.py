@@ -1,0 +1,82 @@
+"""A panel's instruments, period by period: its sufficient statistics, and simulation."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cryptobayes.samplers.kernels.compiler import Floats, Ints
+from cryptobayes.samplers.kernels.ipca import PanelStatistics
+
+# An eigenvalue of Z'Z below this share of the largest is rounding, not a direction.
+_RANK_TOLERANCE = 1e-11
+
+
+class Structure(NamedTuple):
+    """One parameter draw, with the excluded rows at zero."""
+
+    gamma_alpha: Floats  # (L,)
+    gamma_beta: Floats  # (L, K)
+    premium: Floats  # (K,)
+    variance: Floats  # (2,)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Rows ``bounds[t]:bounds[t + 1]`` of ``instruments`` are Z_t."""
+
+    instruments: Floats
+    bounds: Ints
+
+    @cached_property
+    def _periods(self) -> list[slice]:
+        return [slice(start, stop) for start, stop in itertools.pairwise(self.bounds)]
+
+    @cached_property
+    def gram(self) -> Floats:
+        """Z_t'Z_t, of shape (T, L, L)."""
+        return np.stack(
+            [self.instruments[rows].T @ self.instruments[rows] for rows in self._periods]
+        )
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        """H_t with H_t H_t' = (Z_t'Z_t)⁺; thin periods and twin columns leave columns of zeros."""
+        values, vectors = np.linalg.eigh(self.gram)
+        spanned = values > _RANK_TOLERANCE * values[:, -1:]
+        return vectors / np.sqrt(np.where(spanned, values, np.inf))[:, None, :]
+
+    def _managed(self, values: Floats) -> Floats:
+        """Z_t' times each period's values, of shape (T, L)."""
+        return np.stack([values[rows] @ self.instruments[rows] for rows in self._periods])
+
+    def _spread(self, slopes: Floats) -> Floats:
+        """Z_t times each period's slopes, a value per row."""
+        pairs = zip(self._periods, slopes, strict=True)
+        return np.concatenate([self.instruments[rows] @ slope for rows, slope in pairs])
+
+    def statistics(self, returns: Floats) -> PanelStatistics:
+        """Reduce the returns, one per row, to what the likelihood depends on."""
+        managed, (n_periods, n) = self._managed(returns), self.gram.shape[:2]
+        inside = (np.vecmat(managed, self._whitener) ** 2).sum(axis=1)
+        cross = np.empty((n + 1, n + 1, n_periods))
+        cross[:n, :n], cross[n, n] = self.gram.transpose(1, 2, 0), inside
+        cross[n, :n] = cross[:n, n] = managed.T
+        return PanelStatistics(
+            cross=cross,
+            packed=cross[np.tril_indices(n + 1)],
+            total=cross.sum(axis=-1),
+            outside=np.maximum(np.add.reduceat(returns**2, self.bounds[:-1]) - inside, 0.0),
+            rank=self._whitener.any(axis=1).sum(axis=1).astype(float),
+            count=np.diff(self.bounds).astype(float),
+        )
+
+    def replicate(self, rng: np.random.Generator, theta: Structure) -> Floats:
+        """Draw fresh factors and noise for every period; return a value per row."""
+        factors = theta.premium + rng.standard_normal((len(self._periods), len(theta.premium)))
+        noise, (inside, outside) = rng.standard_normal(len(self.instruments)), theta.variance**0.5
+        projected = np.matvec(self._whitener, np.vecmat(self._managed(noise), self._whitener))
+        slopes = theta.gamma_alpha + factors @ theta.gamma_beta.T + (inside - outside) * projected
+        return self._spread(slopes) + outside * noise

@@ -1,0 +1,1 @@
+"""The regime-switching regression of Koki, Leonardos and Piliouras."""

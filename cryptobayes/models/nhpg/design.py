@@ -1,0 +1,109 @@
+"""From a series in the user's units to the kernels' arrays, and back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cryptobayes.models.scaling import in_raw_units
+from cryptobayes.models.series_model import Constants
+from cryptobayes.samplers.kernels.compiler import Flags, Floats, Ints
+from cryptobayes.samplers.kernels.history import Dynamics, simulate_series
+from cryptobayes.samplers.kernels.switching import LOWEST_DOF, Observations
+
+
+class Structure(NamedTuple):
+    """One parameter draw, with the excluded coefficients at zero."""
+
+    mean: Floats  # (state, term)
+    stay: Floats  # (state, term)
+    variance: Floats
+    scale_slope: Floats
+    excess_dof: Floats
+    destination: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The two equations' terms: an intercept, own history, then each one's covariates."""
+
+    constants: Constants
+    y: Floats  # (date,), NaN where missing
+    covariates: Floats  # (date, covariate), standardised
+    mean_columns: Ints
+    transition_columns: Ints
+    n_scale_terms: int  # all of own volatility, or none of it
+
+    @cached_property
+    def present(self) -> Flags:
+        """The dates that have an emission."""
+        return np.isfinite(self.constants.history.residual(self.y))
+
+    def filled(self, values: Floats) -> Floats:
+        """The series, with other values on the dates that have an emission."""
+        y = self.y.copy()
+        y[self.present] = values
+        return y
+
+    def observations(self, y: Floats) -> Observations:
+        """The standardised regressions of ``y``, with its own history."""
+        history, ones = self.constants.history, np.ones((len(y), 1))
+        own, residual = history.terms(y)[:-1], history.residual(y)
+        mean = np.hstack([ones, own[:, :1], self.covariates[:, self.mean_columns]])
+        transition = np.hstack([ones, own[:, 1:], self.covariates[:, self.transition_columns]])
+        designs = (each.T.copy() for each in (mean, transition, own[:, 1 : 1 + self.n_scale_terms]))
+        return Observations(np.nan_to_num(residual), np.isfinite(residual), *designs)
+
+    def raw_coefficients(self, mean: Floats, transition: Floats) -> tuple[Floats, Floats]:
+        """Both equations' coefficients (..., term) for the series and covariates as given."""
+        rule, own = self.constants.history.rule, self.constants.history.scaling
+        scaling = self.constants.covariates
+
+        def convert(coefficients: Floats, own_terms: slice, columns: Ints) -> Floats:
+            centre = np.append(own.centre[own_terms], scaling.centre[columns])
+            return in_raw_units(
+                coefficients, centre, np.append(own.spread[own_terms], scaling.spread[columns])
+            )
+
+        mean = rule.scale * convert(mean, slice(1), self.mean_columns)
+        mean[..., 0] += rule.intercept
+        mean[..., 1 : 1 + len(own.centre[:1])] += rule.persistence
+        return mean, convert(transition, slice(1, None), self.transition_columns)
+
+    def dynamics(self, covariates: Floats, theta: Structure) -> Dynamics:
+        """Split a draw into what own history moves, and what the covariates have settled."""
+        own = self.constants.history.scaling
+        first_mean, first_stay = 1 + len(own.centre[:1]), 1 + len(own.centre[1:])
+        lag = in_raw_units(theta.mean[:, :first_mean], own.centre[:1], own.spread[:1])
+        stay = in_raw_units(theta.stay[:, :first_stay], own.centre[1:], own.spread[1:])
+        scale = np.zeros_like(stay)
+        scale[:, 0], scale[:, 1 : 1 + self.n_scale_terms] = (
+            np.log(theta.variance) / 2,
+            theta.scale_slope,
+        )
+        scale = in_raw_units(scale, own.centre[1:], own.spread[1:])
+        return Dynamics(
+            lag[:, :1] + theta.mean[:, first_mean:] @ covariates.T[self.mean_columns],
+            lag[:, 1:].sum(axis=1),
+            stay[:, :1] + theta.stay[:, first_stay:] @ covariates.T[self.transition_columns],
+            stay[:, 1:].copy(),
+            scale[:, 0].copy(),
+            scale[:, 1:].copy(),
+            np.array(theta.destination),
+        )
+
+    def replicate(self, rng: np.random.Generator, theta: Structure) -> Floats:
+        """Simulate the modelled dates afresh. Those with no emission keep their values."""
+        history, dynamics = self.constants.history, self.dynamics(self.covariates, theta)
+        noise = draw_noise(len(self.y), theta.excess_dof, rng)
+        return simulate_series(
+            history.rule, history.start, dynamics, np.empty(0), *noise, self.y, self.present
+        )[0]
+
+
+def draw_noise(n: int, excess_dof: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A uniform for each date's state, and a shock of unit scale for its emission."""
+    if len(excess_dof):
+        return rng.random(n), rng.standard_t(LOWEST_DOF + excess_dof[0], n)
+    return rng.random(n), rng.standard_normal(n)

@@ -1,0 +1,285 @@
+"""The non-homogeneous Pólya-Gamma hidden Markov model.
+
+y_t | s_t = k              ~ N(x_{t-1} B_k, σ_k²), or Student-t
+P(s_t = k | s_{t-1} = k)   = logistic(x_{t-1} β_k)
+P(s_t = j | it leaves k)   = destination[k, j]
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+
+from cryptobayes.data.checks import check_choice, check_count
+from cryptobayes.data.sample import log_prices, on_calendar
+from cryptobayes.errors import InputError
+from cryptobayes.models.base import Draw
+from cryptobayes.models.equation import Equation
+from cryptobayes.models.forecast import RegimeForecast, by_draw
+from cryptobayes.models.future import covariate_paths, future_dates
+from cryptobayes.models.nhpg import graph
+from cryptobayes.models.nhpg.design import Design, Structure, draw_noise
+from cryptobayes.models.nhpg.states import order_states
+from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory
+from cryptobayes.models.priors import NHPGPriors, check_priors
+from cryptobayes.models.series_model import SeriesModel
+from cryptobayes.samplers.kernels import hmm, switching
+from cryptobayes.samplers.kernels.compiler import Floats, Ints
+from cryptobayes.samplers.kernels.history import simulate_series
+from cryptobayes.samplers.kernels.regression import masked
+from cryptobayes.samplers.nhpg import NHPGStep
+
+MAX_STATES = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NHPG(SeriesModel):
+    """A regime-switching regression, with selection in its mean and in its transitions.
+
+    Parameters
+    ----------
+    y
+        A daily, business-day, weekly or monthly series. A missing value or date has no
+        emission, while the chain moves on.
+    X
+        Candidate covariates by date, in any units.
+    states
+        The number of hidden states, from 2 to 6. Fits order them from calmest to wildest.
+    lag
+        Covariates at t - lag explain y_t and the move into s_t.
+    own_history
+        Always include y_{t-1} in the mean, and y's recent volatility in the transitions. Without
+        them, trending covariates are selected even when they are pure noise.
+    tails
+        "normal", or "student" with learned degrees of freedom.
+    scale
+        "constant" gives each state one σ. With "volatility" and own history, a state's log σ is
+        also linear in y's recent volatility.
+    response
+        "level" models ``y`` as it is. "log_return" and "log_price" take it for a price.
+    mean_terms, transition_terms
+        The columns of ``X`` that are candidates in each equation; all by default.
+    start, end
+        The modelled dates. Earlier rows still feed lags and the volatility's warm-up.
+    priors
+        See :class:`NHPGPriors`.
+
+    Examples
+    --------
+    >>> dates = pd.date_range("2024-01-01", periods=100)
+    >>> y = pd.Series(np.random.default_rng(0).normal(size=100), dates)
+    >>> NHPG(y, states=3).equations[0].terms
+    ('intercept', 'own_lag')
+    """
+
+    states: int = 2
+    tails: Literal["normal", "student"] = "normal"
+    scale: Literal["constant", "volatility"] = "constant"
+    response: Literal["level", "log_return", "log_price"] = "level"
+    mean_terms: Sequence[str] | None = None
+    transition_terms: Sequence[str] | None = None
+    priors: NHPGPriors = field(default_factory=NHPGPriors)
+
+    sweeps = 30
+    headline = ("sigma", "dof")
+
+    def __post_init__(self) -> None:
+        check_count(self.states, "states", 2, MAX_STATES)
+        check_choice(self.tails, "tails", ("normal", "student"))
+        check_choice(self.response, "response", ("level", "log_return", "log_price"))
+        check_choice(self.scale, "scale", ("constant", "volatility"))
+        check_priors(self.priors, NHPGPriors)
+        super().__post_init__()
+
+    @classmethod
+    def from_prices(
+        cls,
+        price: pd.Series,
+        X: pd.DataFrame | None = None,
+        *,
+        response: Literal["log_return", "log_price"] = "log_return",
+        **options: Any,
+    ) -> Self:
+        """Model a price's log returns, so that forecasts also give prices.
+
+        The paper's specification is ``response="log_price", own_history=False, tails="normal"``.
+        """
+        check_choice(response, "response", ("log_return", "log_price"))
+        return cls(price, X, response=response, **options)
+
+    @cached_property
+    def equations(self) -> tuple[Equation, Equation]:
+        priors, names = self.priors, self.sample.known.columns
+        own_mean = dict.fromkeys(("intercept", *[LAG_TERM] * self.own_history), priors.intercept_sd)
+        own_stay = {"intercept": priors.transition_intercept_sd}
+        own_stay |= dict.fromkeys(VOLATILITY_TERMS * self.own_history, priors.volatility_sd)
+        in_mean = list(names[self._design.mean_columns])
+        in_stay = list(names[self._design.transition_columns])
+        mean_sd = priors.mean_slab_sd or (1.0 if self.own_history else 10.0)
+        stay_sd = priors.transition_slab_sd
+        return (
+            Equation.build("mean", own_mean, in_mean, mean_sd, priors.mean),
+            Equation.build("transition", own_stay, in_stay, stay_sd, priors.transition),
+        )
+
+    def step(self, sweeps: int = 1) -> NHPGStep:
+        return NHPGStep(
+            self.pymc.free_RVs,
+            data=self._observations,
+            priors=self._kernel_priors,
+            template=self._template,
+            sweeps=sweeps,
+            model=self.pymc,
+        )
+
+    def _declare(self) -> None:
+        pm.modelcontext(None).add_coord("date", self.dates[self._design.present])
+        graph.declare(
+            self._design, self.equations, self.priors, self.states, self.tails == "student"
+        )
+
+    # The data
+
+    def _response(self) -> pd.Series:
+        if self.response == "level":
+            return on_calendar(self.y, "the response")
+        logs = log_prices(self.y, self.start, self.end)
+        return logs.diff() if self.response == "log_return" else logs
+
+    def _measure_history(self) -> OwnHistory:
+        y = self.sample.response.to_numpy()
+        if self.own_history:
+            return OwnHistory.measure(self.sample.earlier.to_numpy(), y)
+        return OwnHistory.none(y)
+
+    def _columns(self, terms: Sequence[str] | None, argument: str) -> Ints:
+        names = self.sample.known.columns
+        chosen = names if terms is None else [terms] if isinstance(terms, str) else list(terms)
+        for term in (term for term in chosen if term not in names):
+            raise InputError(f"{argument} names {term!r}, which is not a column of X.")
+        return np.flatnonzero(names.isin(chosen))
+
+    @cached_property
+    def _design(self) -> Design:
+        return Design(
+            self.constants,
+            np.array(self.sample.response),
+            self.constants.covariates.bounded(self.sample.covariates.to_numpy(float)),
+            self._columns(self.mean_terms, "mean_terms"),
+            self._columns(self.transition_terms, "transition_terms"),
+            len(VOLATILITY_TERMS) * (self.own_history and self.scale == "volatility"),
+        )
+
+    @cached_property
+    def _observations(self) -> switching.Observations:
+        return self._design.observations(self._design.y)
+
+    @cached_property
+    def _kernel_priors(self) -> switching.Priors:
+        priors, (mean, transition) = self.priors, self.equations
+        return switching.Priors(
+            mean.kernel_prior(priors.variance_shape, priors.variance_scale),
+            transition.kernel_prior(),
+            *map(float, (priors.scale_sd, priors.dof_shape, priors.dof_rate, priors.concentration)),
+        )
+
+    @cached_property
+    def _template(self) -> switching.Parameters:
+        """The values of the variables that this model may lack."""
+        none, empty = np.empty(0, np.int64), np.empty(0)
+        return switching.Parameters(
+            none, empty, empty, np.empty((self.states, 0)), empty, none, empty, np.ones((2, 1))
+        )
+
+    def _chain(self, draw: Draw) -> switching.Chain:
+        return switching.run_filter(
+            self._observations, self._kernel_priors, self._template._replace(**draw)
+        )
+
+    def _state_probabilities(self, draw: Draw, kind: str) -> Floats:
+        chain = self._chain(draw)
+        if kind == "smoothed":
+            return hmm.smooth(chain.forward, chain.transition).T
+        return getattr(chain.forward, kind).T
+
+    def _structure(self, draw: Draw) -> Structure:
+        theta, priors = self._template._replace(**draw), self._kernel_priors
+        mean = masked(priors.mean, theta.mean_included, theta.mean_slab)
+        stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
+        return Structure(
+            mean, stay, theta.variance, theta.scale_slope, theta.excess_dof, theta.destination
+        )
+
+    # What the shared routines need
+
+    def _describe(self) -> list[str]:
+        subject = "a series" if self.response == "level" else self.response.replace("_", " ") + "s"
+        history = "with" if self.own_history else "without"
+        title = (
+            f"NHPG of {subject}: {self.states} states, {self.tails} tails, {history} own history"
+        )
+        return [title, *self.sample.describe()]
+
+    def _starts(self) -> dict[str, Any]:
+        return super()._starts() | {"variance": np.geomspace(0.25, 2, self.states)}
+
+    def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
+        posterior = order_states(posterior)
+        mean, stay = (equation.standardised(posterior) for equation in self.equations)
+        raw_mean, raw_stay = self._design.raw_coefficients(mean.to_numpy(), stay.to_numpy())
+        if self.tails == "student":
+            posterior["dof"] = switching.LOWEST_DOF + posterior["excess_dof"].sum("tail")
+        return posterior.assign(
+            sigma=self.constants.history.rule.scale * posterior["variance"] ** 0.5,
+            mean_coefficient=mean.copy(data=raw_mean),
+            transition_coefficient=stay.copy(data=raw_stay),
+        )
+
+    @cached_property
+    def _log_jacobians(self) -> Floats:
+        return np.where(self._design.present, -np.log(self.constants.history.rule.scale), np.nan)
+
+    def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
+        return stats["loglik"].to_numpy() + np.nansum(self._log_jacobians)
+
+    def _log_densities(self, draw: Draw) -> Floats:
+        return self._chain(draw).forward.log_density + self._log_jacobians
+
+    def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        return self._design.replicate(rng, self._structure(draw))
+
+    def _with_response(self, response: Floats) -> Self:
+        y = pd.concat([self.sample.earlier, pd.Series(response, self.dates)])
+        return replace(self, y=y, response="level", start=self.dates[0], end=self.dates[-1])
+
+    def _forecast(
+        self,
+        posterior: xr.Dataset,
+        h: int,
+        covariates: pd.DataFrame | None,
+        rng: np.random.Generator,
+    ) -> RegimeForecast:
+        dates = future_dates(self.dates[-1], self.sample.period, h)
+        paths = covariate_paths(self.sample, dates, covariates, rng)
+        history, unknown = self.constants.history, (np.full(h, np.nan), np.ones(h, bool))
+        memory = history.memories(self._design.y)[-1]
+
+        def continue_from(draw: Draw) -> tuple[Floats, Ints]:
+            now, theta = self._chain(draw).forward.filtered[:, -1].copy(), self._structure(draw)
+            dynamics = self._design.dynamics(self.constants.covariates.bounded(next(paths)), theta)
+            noise = draw_noise(h, theta.excess_dof, rng)
+            return simulate_series(history.rule, memory, dynamics, now, *noise, *unknown)
+
+        y, states = zip(*map(continue_from, self._each_draw(posterior)), strict=True)
+        is_price = self.response != "level"
+        return RegimeForecast(
+            by_draw(y, posterior, date=dates).rename(self.response if is_price else "y"),
+            by_draw(states, posterior, date=dates).rename("state"),
+            self.states,
+            float(self.y[self.dates[-1]]) if is_price else None,
+        )

@@ -1,0 +1,73 @@
+"""The terms that a series' own past contributes: its last value and its recent volatility."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.errors import InputError
+from cryptobayes.models.scaling import Scaling
+from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.history import Autoregression, remember
+
+HALF_LIVES = (2, 7, 30)
+LAG_TERM = "own_lag"
+VOLATILITY_TERMS = tuple(f"own_volatility_{half_life}" for half_life in HALF_LIVES)
+
+
+class OwnHistory(NamedTuple):
+    """Constants of the training window that turn a series into a residual and own-history terms."""
+
+    rule: Autoregression
+    start: Floats  # the memory before the first modelled date
+    scaling: Scaling  # of the last value, then of each log volatility
+
+    @classmethod
+    def measure(cls, earlier: Floats, y: Floats) -> Self:
+        """Regress the modelled values on their lags; ``earlier`` ones only warm the memory up."""
+        lagged = np.concatenate([[np.nan], earlier, y])[-len(y) - 1 : -1]
+        paired = np.isfinite(y + lagged)
+        if paired.sum() < 4:
+            raise InputError(
+                "Own history needs at least four dates that each follow a known value."
+            )
+        now, last = y[paired], lagged[paired]
+        centred = last - last.mean()
+        persistence = centred @ now / (centred @ centred) if np.ptp(last) > 0 else 0.0
+        intercept = now.mean() - persistence * last.mean()
+        residual = now - intercept - persistence * last
+        if not residual.std() > 1e-9 * np.abs(now).max():
+            raise InputError("The series is constant or an exact trend; there is nothing to model.")
+        decay = 0.5 ** (1 / np.array(HALF_LIVES))
+        rule = Autoregression(float(intercept), float(persistence), float(residual.std()), decay)
+        cold = np.array([np.nan, *[np.abs(residual).mean()] * len(decay)])
+        start = remember(rule, cold, np.array(earlier))[-1]
+        terms = _terms(remember(rule, start, np.array(y))[:-1])
+        return cls(
+            rule, start, Scaling.measure(pd.DataFrame(terms, None, [LAG_TERM, *VOLATILITY_TERMS]))
+        )
+
+    @classmethod
+    def none(cls, y: Floats) -> Self:
+        """No own history: the residual is the z-score, and there are no terms."""
+        level = Scaling.measure(pd.DataFrame({"The series": y}))
+        rule = Autoregression(float(level.centre[0]), 0.0, float(level.spread[0]), np.empty(0))
+        return cls(rule, np.zeros(1), Scaling(*np.empty((4, 0))))
+
+    def memories(self, y: Floats) -> Floats:
+        """The memory before each date of ``y``, and after the last."""
+        return remember(self.rule, self.start, np.array(y))
+
+    def terms(self, y: Floats) -> Floats:
+        """The standardised terms before each date and after the last; 0 for a missing lag."""
+        known = _terms(self.memories(y))[:, : len(self.scaling.centre)]
+        return np.nan_to_num(self.scaling.standardise(known))
+
+    def residual(self, y: Floats) -> Floats:
+        """The standardised residual; NaN where y, or a lag that it needs, is missing."""
+        last = np.append(self.start[0], y[:-1]) if len(self.rule.decay) else 0.0
+        return (y - self.rule.intercept - self.rule.persistence * last) / self.rule.scale
+
+
+def _terms(memories: Floats) -> Floats:
+    return np.column_stack([memories[:, 0], np.log(memories[:, 1:])])

@@ -1,0 +1,47 @@
+"""Standardise terms by their training window, and undo that in the coefficients."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.errors import InputError
+from cryptobayes.samplers.kernels.compiler import Floats
+
+# How far past its training range, in standard deviations, a later value still counts.
+_MARGIN = 1.0
+
+
+class Scaling(NamedTuple):
+    """Each column's mean, standard deviation and range over the training window."""
+
+    centre: Floats
+    spread: Floats
+    lowest: Floats
+    highest: Floats
+
+    @classmethod
+    def measure(cls, frame: pd.DataFrame) -> Self:
+        """Measure the columns, skipping missing values."""
+        centre, spread = frame.mean().to_numpy(float), frame.std(ddof=0).to_numpy(float)
+        for column in frame.columns[~(spread > 1e-12 * np.abs(centre))]:
+            raise InputError(f"{column!r} is constant over the modelled dates; drop it.")
+        return cls(centre, spread, frame.min().to_numpy(float), frame.max().to_numpy(float))
+
+    def standardise(self, values: Floats) -> Floats:
+        return (values - self.centre) / self.spread
+
+    def bounded(self, values: Floats) -> Floats:
+        """Standardise, holding later values near the range that the fit has seen.
+
+        An index in levels drifts ten or more standard deviations within a few years, and a
+        slope carried that far would swamp every other term.
+        """
+        reach = _MARGIN * self.spread
+        return self.standardise(np.clip(values, self.lowest - reach, self.highest + reach))
+
+
+def in_raw_units(coefficients: Floats, centre: Floats, spread: Floats) -> Floats:
+    """Convert coefficients (..., 1 + column), intercept first, to the columns' own units."""
+    slopes = coefficients[..., 1:] / spread
+    return np.concatenate([coefficients[..., :1] - (slopes @ centre)[..., None], slopes], axis=-1)

@@ -1,0 +1,76 @@
+"""What the two models of a single series share: a response, lagged covariates and own history."""
+
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import pandas as pd
+
+from cryptobayes.data.calendar import DateLike
+from cryptobayes.data.checks import check_count, checked_frame, checked_series
+from cryptobayes.data.sample import Sample, select_sample
+from cryptobayes.errors import InputError
+from cryptobayes.models.base import Model
+from cryptobayes.models.own_history import OwnHistory
+from cryptobayes.models.scaling import Scaling
+
+MAX_LAG = 1_000
+
+
+class Constants(NamedTuple):
+    """What is measured once on the training window."""
+
+    covariates: Scaling
+    history: OwnHistory
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeriesModel(Model):
+    """A model of the series ``y`` on the covariates ``X``, dated ``lag`` periods earlier."""
+
+    y: pd.Series
+    X: pd.DataFrame | None = None
+    _: KW_ONLY
+    lag: int = 1
+    own_history: bool = True
+
+    def __post_init__(self) -> None:
+        check_count(self.lag, "lag", 0, MAX_LAG)
+        if not isinstance(self.own_history, bool):
+            raise InputError(f"own_history must be True or False, not {self.own_history!r}.")
+        y = checked_series(self.y, "the response", dated=self._needs_calendar)
+        X = pd.DataFrame(index=y.index) if self.X is None else self.X
+        object.__setattr__(self, "y", y)
+        object.__setattr__(self, "X", checked_frame(X, "X", dated=self._needs_calendar))
+        if self.constants is None:
+            measured = Constants(Scaling.measure(self.sample.covariates), self._measure_history())
+            object.__setattr__(self, "constants", measured)
+        _ = self.equations
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The response and the covariates over the modelled dates."""
+        return select_sample(self._response(), self.X, self.lag, self.start, self.end)
+
+    @property
+    def dates(self) -> pd.Index:
+        return self.sample.dates
+
+    def with_covariates(self, X: pd.DataFrame | None) -> Self:
+        return replace(self, X=X, constants=None)
+
+    def _extended(self, end: DateLike | None) -> Self:
+        _ = self.sample.period
+        return replace(self, start=self.dates[0], end=end)
+
+    @property
+    def _needs_calendar(self) -> bool:
+        return True
+
+    @abstractmethod
+    def _response(self) -> pd.Series:
+        """The series that is modelled, over all the dates of ``y``."""
+
+    @abstractmethod
+    def _measure_history(self) -> OwnHistory: ...

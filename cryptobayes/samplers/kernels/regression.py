@@ -1,0 +1,164 @@
+"""Conjugate spike-and-slab regressions: their statistics, priors and coefficient draws.
+
+Several regressions, the blocks, share one vector of inclusion indicators. Each is seen only
+through its weighted cross products.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cryptobayes.samplers.kernels.compiler import Floats, Ints, inlined, kernel
+
+ILL_CONDITIONED = "Collinear columns are too large for their prior scale. Standardise them."
+
+
+class CrossProducts(NamedTuple):
+    """Sufficient statistics of each block's regression of y on X with weights W."""
+
+    matrix: Floats  # (block, column + 1, column + 1): [X y]' W [X y]
+    count: Floats  # (block,): number of rows
+
+
+class SpikeSlab(NamedTuple):
+    """The prior: a coefficient is 0 if its group is out, else N(mean, variance * sd²).
+
+    The noise variance is inverse-gamma in each block, or known to be 1 if its shape is 0.
+    """
+
+    group: Ints  # (column,): the column's indicator, or -1 if it is always in
+    mean: Floats  # (column,)
+    sd: Floats  # (column,)
+    log_odds: Floats  # (group,)
+    log_size: Floats  # (group + 1,): further log prior of a model with this many groups
+    variance_shape: float = 0.0
+    variance_scale: float = 0.0
+
+
+@kernel
+def cross_products(
+    design: Floats, response: Floats, weight: Floats, block: Ints, n_blocks: int
+) -> CrossProducts:
+    """Sum each block's rows of ``design`` (column, row). Rows in a negative block are left out."""
+    p, n_rows = design.shape
+    matrix, count = np.zeros((n_blocks, p + 1, p + 1)), np.zeros(n_blocks)
+    rows = np.empty(n_rows + 1, np.uint32)
+    for b in range(n_blocks):
+        n = 0
+        for t in range(n_rows):
+            rows[n] = t
+            n += block[t] == b
+        scaled, root = np.empty((p + 1, n)), np.empty(n)
+        for i in range(n):
+            root[i] = math.sqrt(weight[rows[i]])
+        for j in range(p + 1):
+            source, target = design[j] if j < p else response, scaled[j]
+            for i in range(n):
+                target[i] = root[i] * (source[i] if n == n_rows else source[rows[i]])
+        count[b] = n
+        if n:
+            np.dot(scaled, scaled.T, matrix[b])
+    return CrossProducts(matrix, count)
+
+
+@kernel
+def predict(coefficients: Floats, design: Floats) -> Floats:
+    """``coefficients @ design``, of shape (block, row), at no cost for the excluded columns."""
+    fitted = np.zeros((len(coefficients), design.shape[1]))
+    for b in range(len(coefficients)):
+        for j in range(len(design)):
+            coefficient = coefficients[b, j]
+            if coefficient != 0:
+                for t in range(design.shape[1]):
+                    fitted[b, t] += coefficient * design[j, t]
+    return fitted
+
+
+@inlined
+def is_in(prior: SpikeSlab, included: Ints, column: int) -> bool:
+    """Whether a column is in the model."""
+    return prior.group[column] < 0 or included[prior.group[column]] == 1
+
+
+@kernel
+def masked(prior: SpikeSlab, included: Ints, slab: Floats) -> Floats:
+    """The coefficients ``indicator * slab``, of shape (block, column)."""
+    coefficients = np.zeros(slab.shape)
+    for j in range(slab.shape[1]):
+        if is_in(prior, included, j):
+            for b in range(len(slab)):
+                coefficients[b, j] = slab[b, j]
+    return coefficients
+
+
+@kernel
+def posterior_system(matrix: Floats, prior: SpikeSlab, columns: Ints, out: Floats) -> None:
+    """Write the lower triangle of [[precision, h], [h', y'Wy]] for some columns into ``out``.
+
+    Coefficients are in units of their prior sd, so the precision is X'WX + I, and its inverse
+    times h is the posterior mean.
+    """
+    k, p = len(columns), len(matrix) - 1
+    for i in range(k):
+        row = columns[i]
+        for j in range(i + 1):
+            out[i, j] = matrix[row, columns[j]] * prior.sd[row] * prior.sd[columns[j]]
+        out[i, i] += 1.0
+        out[k, i] = matrix[p, row] * prior.sd[row] + prior.mean[row] / prior.sd[row]
+    out[k, k] = matrix[p, p]
+
+
+@kernel
+def draw_coefficients(
+    rng: np.random.Generator, data: CrossProducts, prior: SpikeSlab, included: Ints, slab: Floats
+) -> Floats:
+    """Redraw ``slab`` (block, column) in place given the model; return each block's variance.
+
+    The variance is drawn with the coefficients integrated out. Excluded coefficients then come
+    from their prior, which scales with it.
+    """
+    columns, k, prior_squares = np.empty(len(prior.group), np.int64), 0, 0.0
+    for j in range(len(prior.group)):
+        if is_in(prior, included, j):
+            columns[k] = j
+            prior_squares += (prior.mean[j] / prior.sd[j]) ** 2
+            k += 1
+    variance, root = np.ones(len(slab)), np.empty((k + 1, k + 1))
+    for b in range(len(slab)):
+        posterior_system(data.matrix[b], prior, columns[:k], root)
+        # The prior keeps every pivot at 1 or more, unless rounding has swamped it.
+        residual = max(factorise(root, 0.5) + prior_squares, 0.0)
+        if prior.variance_shape > 0:
+            shape = prior.variance_shape + 0.5 * data.count[b]
+            variance[b] = (prior.variance_scale + 0.5 * residual) / rng.standard_gamma(shape)
+        sigma = math.sqrt(variance[b])
+        for i in range(k):
+            root[k, i] += sigma * rng.standard_normal()
+        for i in range(k - 1, -1, -1):
+            value = root[k, i] / root[i, i]
+            slab[b, columns[i]] = value * prior.sd[columns[i]]
+            for j in range(i):
+                root[k, j] -= value * root[i, j]
+        for j in range(len(prior.group)):
+            if not is_in(prior, included, j):
+                slab[b, j] = prior.mean[j] + sigma * prior.sd[j] * rng.standard_normal()
+    return variance
+
+
+@kernel
+def factorise(system: Floats, least_pivot: float) -> float:
+    """Cholesky in place, which leaves L⁻¹h in the last row; return y'Wy - |L⁻¹h|²."""
+    k, remainder = len(system) - 1, 0.0
+    for i in range(k + 1):
+        for j in range(i + 1):
+            remainder = system[i, j]
+            for m in range(j):
+                remainder -= system[i, m] * system[j, m]
+            if j < i:
+                system[i, j] = remainder / system[j, j]
+        if i < k:
+            if not remainder > least_pivot:
+                raise FloatingPointError(ILL_CONDITIONED)
+            system[i, i] = math.sqrt(remainder)
+    return remainder
