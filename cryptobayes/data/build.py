@@ -156,7 +156,6 @@ def _lay_out(
     columns = {}
     for name in names:
         values = table.numbers(name)[inside]
-        # Vendors fill a column that they do not have with zeros.
         if name == "close" or asked.get(name) or (values > 0).any():
             columns[name] = np.full(listed.shape, np.nan)
             columns[name][cells] = values

@@ -135,14 +135,15 @@ def _headings(table: Table, columns: dict[str, str], roles: tuple[str, ...]) -> 
     """The table's heading for each column of the result."""
     found = {name: find_heading(table.cells, given, table.name) for name, given in columns.items()}
     free = [h for h in table.cells if h != table.date_column and h not in found.values()]
-    for role in roles:
-        choices = [] if role in found else with_role(free, role)
-        if len(choices) > 1 or not (choices or role in found or role not in ("asset", "close")):
+    for role in (role for role in roles if role not in found):
+        choices = with_role(free, role)
+        if len(choices) == 1:
+            found[role] = choices[0]
+        elif choices or role in ("asset", "close"):
             raise InputError(
-                f"{table.name} has {'more than one' if choices else 'no'} column for {role!r} among "
-                f"{listed(choices or table.cells)}. Name it with columns={{{role!r}: ...}}."
+                f"{table.name} has {'more than one' if choices else 'no'} column for {role!r} "
+                f"among {listed(choices or table.cells)}. Name it with columns={{{role!r}: ...}}."
             )
-        found |= dict.fromkeys([role], choices[0]) if choices else {}
     for heading in table.numeric_columns:
         if heading not in found.values():
             name = snake_case(heading)

@@ -76,7 +76,7 @@ def bare(text: pd.Series) -> pd.Series:
 
 def currencies(text: pd.Series) -> list[str]:
     """Up to two different currency signs that appear in the cells."""
-    found = []
+    found: list[str] = []
     text = text[text.str.contains(_CURRENCY)]
     while len(text) and len(found) < 2:
         found.append(re.findall(_CURRENCY, text.iloc[0])[0])

@@ -248,7 +248,7 @@ class Panel:
                 else "with lag=0 they come from the next period's rows. Add those, with NaN returns"
             )
             raise InputError(
-                f"The characteristics at the close of {label(self.dates[-1])} are unknown: {remedy}."
+                f"The instruments at the close of {label(self.dates[-1])} are unknown: {remedy}."
             )
         assets = self._contents.assets[rows.asset]
         return pd.DataFrame(rows.instruments, assets, ["constant", *self.characteristics])

@@ -43,11 +43,7 @@ def clean(raw: Columns, listed: np.ndarray) -> Cleaned:
 
     The close that ends a jump is blanked too, or its collapse next day would pass for a return.
     """
-    columns = {
-        name: positive(values) if name in ("close", "high", "low", "market_cap") else
-        np.where(values >= 0, values, np.nan)
-        for name, values in raw.items()
-    }  # fmt: skip
+    columns = {name: _possible(name, values) for name, values in raw.items()}
     jumped = columns["close"] / shift(columns["close"], 1) - 1 > MAX_RETURN
     columns["close"][jumped] = np.nan
     blanked = {}
@@ -64,6 +60,14 @@ def clean(raw: Columns, listed: np.ndarray) -> Cleaned:
         blanked["absurd high or low"] = absurd = (high < low) | (high > MAX_RANGE * low)
         high[absurd] = low[absurd] = np.nan
     return Cleaned(columns, listed, jumped, blanked)
+
+
+def _possible(name: str, values: np.ndarray) -> np.ndarray:
+    if name in ("close", "high", "low", "market_cap"):
+        return positive(values)
+    # Vendors write zero for every coin on days for which they have no such figure.
+    reported = (values > 0).any(axis=1, keepdims=True)
+    return np.where(reported & (values >= 0), values, np.nan)
 
 
 def _absurd_caps(cap: np.ndarray, volume: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ def read_series(
 
     Examples
     --------
-    >>> table = pd.DataFrame({"Date": ["Feb 2, 2024", "Feb 1, 2024"], "Close": ["$1,250.5", "$980"]})
+    >>> table = pd.DataFrame({"Date": ["2 Feb 2024", "1 Feb 2024"], "Close": ["$1,250.5", "$980"]})
     >>> read_series(table).tolist()
     [980.0, 1250.5]
     """

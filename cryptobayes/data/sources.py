@@ -25,7 +25,7 @@ from cryptobayes.errors import InputError
 type Source = str | os.PathLike[str] | pd.DataFrame | pd.Series
 
 MAX_BYTES = 2_000_000_000
-MAX_EXCEL_BYTES = 200_000_000
+MAX_EXCEL_BYTES = 100_000_000
 _EXCEL, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".ods", *_EXCEL, *_PARQUET)
 # In a tie the comma loses, since it also appears inside numbers and dates.
@@ -68,7 +68,7 @@ def read_cells(source: Source, encoding: str, sheet: str | int | None) -> Cells:
 
 
 def _from_frame(frame: pd.DataFrame, name: str) -> Cells:
-    check_size(*frame.shape, name)
+    check_size(len(frame), frame.shape[1], name)
     frame = frame.set_axis(_flattened(frame.columns), axis=1)
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index):

@@ -184,6 +184,11 @@ class Table:
             written = list(filter(self._holds_dates, headings))
         if written or named:
             return written or named
+        if all(map(_UNNAMED.fullmatch, headings)):
+            raise InputError(
+                f"{self.name} has neither headings nor a column of dates. It needs one date per "
+                "line; if the dates are numbers, give their place, as in date_column='(1)'."
+            )
         raise InputError(
             f"{self.name} has no column of dates among {listed(headings)}. "
             "Name it with date_column=, and if need be give its date_format=."
@@ -218,7 +223,7 @@ class Table:
                 harmless = not stated or any(map(_SUMMARY.fullmatch, cells))
             else:
                 headings = cells == list(self.cells.columns)
-                harmless = dated.any() and (headings or not re.search(r"\d", "".join(cells)))
+                harmless = bool(dated.any()) and (headings or not re.search(r"\d", "".join(cells)))
             if not harmless:
                 raise InputError(
                     f"{self.place(line)}: {str(self.cells.at[line, self.date_column])[:60]!r} in "
