@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ def split_typed(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     if column.dtype == "str":
         return pd.Series(np.nan, column.index), as_text(column).dropna()
     cells = column.astype(object)
-    typed = cells.map(lambda cell: isinstance(cell, numbers.Number)).astype(bool)
+    typed = cells.map(lambda cell: isinstance(cell, numbers.Real | Decimal)).astype(bool)
     return cells.where(typed).astype(float), as_text(cells[~typed]).dropna()
 
 

@@ -200,7 +200,7 @@ def _ragged_rows(body: str, separator: str, skip: int, path: Path) -> pd.DataFra
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quotation mark is amiss ({error}).") from None
     widths = Counter(len(row) for row in rows.values() if len(row) > 1)
-    usual = max(widths, key=widths.__getitem__, default=0)
+    usual = max(widths, key=lambda width: (widths[width], width), default=0)
     widest = max(widths, default=1)
     check_size(len(rows), widest, str(path))
     for line, row in rows.items():
@@ -225,8 +225,10 @@ def _headed(frame: pd.DataFrame, headings: list[str], path: Path) -> pd.DataFram
                     f"{path}, line {line} has more fields than the {width} headings. "
                     "Name every column, and quote any number that contains the separator."
                 )
-    frame = frame.iloc[:, :width]
-    return frame.set_axis(_distinct(headings[: frame.shape[1]]), axis=1)
+    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    return frame.reindex(columns=range(width), fill_value="").set_axis(
+        _distinct(headings[:width]), axis=1
+    )
 
 
 def _distinct(headings: list[str]) -> list[str]:

@@ -15,7 +15,7 @@ _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+"
 _DAY = (
     r"\d{1,4}(?:-\d\d?-|/\d\d?/|\. ?\d\d?\. ?)(?:\d{4}|\d\d?)\.?|\d{4}-\d\d|\d{4}年\d\d?月\d\d?日"
     rf"|\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*\d{{1,4}}"
-    rf"|{_MONTH}[-/. ]+\d\d?(?:st|nd|rd|th)?[-/., ]+\d{{2,4}}"
+    rf"|{_MONTH}[-/. ]+\d\d?(?:st|nd|rd|th)?[-/., ]+\d{{2,4}}|{_MONTH}[-/. ]+\d{{4}}"
 )
 _STAMP = re.compile(
     rf"'?(?:{_WEEKDAY})?(?P<day>{_DAY})"
@@ -26,7 +26,7 @@ _STAMP = re.compile(
 _DAY_FIRST = ("%d %m %Y", "%d %m %y", "%d %b %y")
 _MONTH_FIRST = ("%m %d %Y", "%m %d %y")
 _SHORT_YEAR_FIRST = ("%y %m %d",)
-_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%b %d %y", "%Y %b %d", "%Y %m")
+_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%b %d %y", "%Y %b %d", "%Y %m", "%b %Y")
 
 
 class Stamps(NamedTuple):
@@ -71,10 +71,21 @@ def _has_times(stamps: pd.DatetimeIndex) -> bool:
     return bool((stamps > stamps.normalize()).any())
 
 
+def _read(text: pd.Series, form: str) -> pd.Series:
+    dates = pd.to_datetime(text, format=form, errors="coerce").dt.as_unit("us")
+    if "%y" in form:
+        # strptime would put the 1950s and 1960s in the future.
+        dates = dates.mask(dates.dt.year >= 2050, dates - pd.DateOffset(years=100))
+    if re.search("%[mbB]", form) and "%d" not in form:
+        # A month's value is known only at its end.
+        dates += pd.offsets.MonthEnd(0)
+    return dates
+
+
 def _from_format(text: pd.Series, date_format: str) -> Stamps:
     if "%z" in date_format.lower():
         raise ValueError("time zones are read without it")
-    stamps = pd.DatetimeIndex(pd.to_datetime(text, format=date_format, errors="coerce"))
+    stamps = pd.DatetimeIndex(_read(text, date_format))
     return Stamps(stamps, stamps, "%H" in date_format or "%I" in date_format)
 
 
@@ -119,9 +130,7 @@ def _days(text: pd.Series, dayfirst: bool | None) -> pd.Series:
     )
     readings: dict[str, pd.Series] = {}
     for form in (*_FORMATS, *doubtful):
-        readings[form] = pd.to_datetime(text, format=form, errors="coerce").dt.as_unit("us")
-        if form == "%Y %m":
-            readings[form] += pd.offsets.MonthEnd(0)
+        readings[form] = _read(text, form)
         if form in _FORMATS and readings[form].count() == (text != "").sum():
             return readings[form]
     most = max(reading.count() for reading in readings.values())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cryptobayes.data import numerals
 from cryptobayes.data.checks import check_choice
-from cryptobayes.data.headings import find_heading, listed, role_of, with_role
+from cryptobayes.data.headings import find_heading, listed, role_of, simplified, with_role
 from cryptobayes.data.sources import Source, read_cells
 from cryptobayes.data.stamps import (
     FIRST_YEAR,
@@ -221,15 +221,24 @@ class Table:
             if line > last:
                 stated = [cell for cell in cells if cell[:1].isdigit() or numerals.is_number(cell)]
                 harmless = not stated or any(map(_SUMMARY.fullmatch, cells))
+            elif sum(map(bool, cells)) > 1 and any(role_of(cell)[0] == "date" for cell in cells):
+                self._check_same_headings(line, cells)
+                continue
             else:
-                headings = cells == list(self.cells.columns)
-                harmless = bool(dated.any()) and (headings or not re.search(r"\d", "".join(cells)))
+                harmless = bool(dated.any()) and not re.search(r"\d", "".join(cells))
             if not harmless:
                 raise InputError(
                     f"{self.place(line)}: {str(self.cells.at[line, self.date_column])[:60]!r} in "
                     f"column {self.date_column!r} is not a date, or is written unlike the others. "
                     "Correct or remove it, or pass date_format= or date_column=."
                 )
+
+    def _check_same_headings(self, line: int, cells: list[str]) -> None:
+        named = [heading for heading in self.cells if not _UNNAMED.fullmatch(heading)]
+        if [simplified(cell) for cell in cells if cell] != list(map(simplified, named)):
+            raise InputError(
+                f"{self.place(line)} starts a table with other headings. Keep one table per file."
+            )
 
     def _check_same_days(self, stamps: Stamps, other: str) -> None:
         gap = stamps.local.normalize() - self._stamps(other).local.normalize()

@@ -121,8 +121,16 @@ def test_snapshots_close_their_day_and_an_unfinished_day_is_dropped():
     assert by_day(closes) == {"2024-01-01": 24, "2024-01-02": 48, "2024-01-03": 72}
 
 
-def test_a_month_is_dated_at_its_end(write):
-    assert by_day(read_series(write("month,x\n2024-02,1\n"))) == {"2024-02-29": 1}
+@pytest.mark.parametrize(
+    ("cell", "form"), [("2024-02", None), ("Feb 2024", None), ("202402", "%Y%m")]
+)
+def test_a_month_is_dated_at_its_end(write, cell, form):
+    assert by_day(read_series(write(f"date,x\n{cell},1\n"), date_format=form)) == {"2024-02-29": 1}
+
+
+def test_short_years_run_from_1950(write):
+    series = read_series(write("date,x\n1/31/50,1\n1/31/49,2\n"))
+    assert by_day(series) == {"1950-01-31": 1, "2049-01-31": 2}
 
 
 GOOD = "".join(f"2024-01-{day},1.5\n" for day in range(13, 17))
@@ -146,6 +154,8 @@ FAULTS = [
     ("date,x\n13/01/2024,1\n01/14/2024,1\n", "is not a date"),
     ("date,x\n2024-01-01,$5\n2024-01-02,€5\n", "mixes"),
     ("date,symbol,close\n2024-01-01,A,1\n2024-01-02,B,2\n", "several assets"),
+    (f"date,close\n{GOOD}date,volume\n2024-01-30,9\n", "line 6 starts a table"),
+    (f"date,open,close\n{GOOD}", "no values in column 'close'"),
     ("a,b\n1,2\n", "no column of dates"),
 ]
 
