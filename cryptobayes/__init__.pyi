@@ -7,6 +7,9 @@ from .analysis.inclusion import joint_inclusion as joint_inclusion
 from .analysis.inclusion import median_model as median_model
 from .analysis.inclusion import model_size as model_size
 from .analysis.inclusion import top_models as top_models
+from .analysis.plots.forecast import plot_forecast as plot_forecast
+from .analysis.plots.inclusion import plot_inclusion as plot_inclusion
+from .analysis.plots.regimes import plot_regimes as plot_regimes
 from .analysis.regimes import regimes as regimes
 from .data.align import align as align
 from .data.align import resample as resample
@@ -15,6 +18,7 @@ from .data.covariates import regime_covariates as regime_covariates
 from .data.market import read_market as read_market
 from .data.panel import Panel as Panel
 from .data.series import read_series as read_series
+from .data.simulated import simulate_market as simulate_market
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .models.fitting import Fit as Fit

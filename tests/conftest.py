@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import cryptobayes as cb
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +16,8 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the vendor data in ../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def market():
+    return cb.simulate_market(seed=3)

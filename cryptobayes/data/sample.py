@@ -129,14 +129,14 @@ def _span(
         complete = covariates.dropna().index
         usable = dates[(dates >= complete.min()) & (dates <= complete.max())]
         if lag and len(usable):
-            # Covariates that begin with the window cover it, but for the dates that warm the lag up.
+            # Covariates that begin with the window cover it, but for the lag's warm-up.
             lagged = usable - lag * response.index.freq
             warm_up, usable = usable[lagged < complete.min()], usable[lagged >= complete.min()]
             dates = dates.difference(warm_up)
         if len(usable) < 2:
             raise InputError(
                 "The response and the covariates share too few dates: the response "
-                f"{_extent(response.loc[start:end])}, and the set of covariates {_extent(covariates)}."
+                f"{_extent(response.loc[start:end])}, and X {_extent(covariates)}."
             )
         return (usable if start is None else dates)[0], (usable if end is None else dates)[-1]
     return dates[0], dates[-1]

@@ -17,7 +17,7 @@ from pytensor.graph.replace import graph_replace
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.errors import InputError
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.fitting import Fit, Seed, generator, sample_posterior
+from cryptobayes.models.fitting import Fit, Sampling, Seed, fit_model, generator
 from cryptobayes.models.forecast import Forecast
 from cryptobayes.samplers.base import INTERPRETED, KernelStep
 from cryptobayes.samplers.kernels.compiler import Floats
@@ -47,7 +47,6 @@ class Model(ABC):
     end: DateLike | None = None
     constants: Any = None
 
-    sweeps: ClassVar[int]  # per stored draw, by default
     headline: ClassVar[tuple[str, ...]]  # held to the strict convergence limits, as indicators are
 
     @property
@@ -99,7 +98,8 @@ class Model(ABC):
         chains, cores
             Independent chains, and processes to run them in (by default one per core).
         sweeps
-            Gibbs sweeps per stored draw. More give better draws for no more memory.
+            Gibbs sweeps per stored draw; more give better draws for no more memory. By default,
+            a fit that narrowly fails to converge is run once more with up to 8 times as many.
         seed
             The same seed gives the same draws, whatever ``cores`` is.
 
@@ -108,8 +108,7 @@ class Model(ABC):
         ConvergenceWarning
             Once, naming the quantities that have not converged.
         """
-        sweeps = self.sweeps if sweeps is None else sweeps
-        return sample_posterior(self, draws, tune, chains, cores, sweeps, seed, progressbar)
+        return fit_model(self, Sampling(draws, tune, chains, cores, sweeps, progressbar), seed)
 
     def simulate(
         self, parameters: Mapping[str, ArrayLike] | None = None, *, seed: Seed = None
@@ -170,6 +169,11 @@ class Model(ABC):
     @abstractmethod
     def _describe(self) -> list[str]:
         """The lines of the summary."""
+
+    @property
+    @abstractmethod
+    def _sweeps(self) -> int:
+        """Per stored draw, by default."""
 
     def _starts(self) -> dict[str, Any]:
         """Initial values. Chains start from different models, so that R-hat can tell."""

@@ -11,6 +11,9 @@ from arviz_stats.base import array_stats
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 MAX_COEFFICIENT_R_HAT = 1.05
+# At an ESS of 400, a third of well-mixed quantities exceed the R-hat limit by chance.
+AIMED_ESS = 2_000
+_STUCK_R_HAT = 1.3
 _NAMED_IN_WARNING = 5
 
 
@@ -55,6 +58,14 @@ def diagnose(
     return pd.concat(tables).rename_axis("quantity")
 
 
+def shortfall(diagnostics: pd.DataFrame, chains: int, draws: int) -> int:
+    """How many times the sweeps would reach the aimed ESS; 1 if that is needless or hopeless."""
+    hopeless = chains < 2 or chains * draws < AIMED_ESS or diagnostics["r_hat"].max() > _STUCK_R_HAT
+    if hopeless or diagnostics["converged"].all():
+        return 1
+    return int(np.clip(np.ceil(AIMED_ESS / diagnostics["ess"].min()), 2, 8))
+
+
 def explain_failure(diagnostics: pd.DataFrame, chains: int, sweeps: int) -> str:
     """The text of the warning: the worst quantities, and what to do."""
     if chains < 2:
@@ -67,7 +78,7 @@ def explain_failure(diagnostics: pd.DataFrame, chains: int, sweeps: int) -> str:
     if len(failed) > len(named):
         named.append(f"{len(failed) - len(named)} more in fit.diagnostics")
     advice = f"Refit with more draws, or with sweeps={4 * sweeps}."
-    if failed["r_hat"].max() > 1.2:
+    if failed["r_hat"].max() > _STUCK_R_HAT:
         advice += (
             " If chains still disagree this much, they sit in different modes and these results "
             "should not be used: try fewer states or factors."

@@ -99,7 +99,8 @@ class Equation:
             np.zeros(len(self.sd)),
             self.sd,
             np.zeros(n) if shapes else logit(self.chances),
-            log_size_prior(n, *shapes) if shapes else np.zeros(n + 1),
+            np.array([0, n]),
+            (log_size_prior(n, *shapes) if shapes else np.zeros(n + 1))[None],
             float(variance_shape),
             float(variance_scale),
         )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_count, label
 from cryptobayes.errors import ConvergenceWarning, InputError
-from cryptobayes.models.convergence import diagnose, explain_failure
+from cryptobayes.models.convergence import diagnose, explain_failure, shortfall
 from cryptobayes.models.forecast import Forecast
 from cryptobayes.samplers.base import INTERPRETED
 
@@ -29,6 +30,9 @@ type Seed = int | np.random.Generator | None
 
 MAX_STORED_VALUES = 200_000_000
 MAX_HORIZON = 10_000
+
+# Messages about a run go where PyMC's do.
+_log = logging.getLogger("pymc")
 
 
 def generator(seed: Seed) -> np.random.Generator:
@@ -135,52 +139,72 @@ def check_fit(fit: object, kind: type = object) -> None:
         raise InputError(f"This needs a fit of {kind.__name__}, not of {type(fit.model).__name__}.")
 
 
-def sample_posterior[M: Model](
-    model: M,
-    draws: int,
-    tune: int,
-    chains: int,
-    cores: int | None,
-    sweeps: int,
-    seed: Seed,
-    progressbar: bool,
-) -> Fit[M]:
-    """Run ``pm.sample`` with the model's step, label the draws and check their convergence."""
+class Sampling(NamedTuple):
+    """The settings of a run; see :meth:`Model.fit`."""
+
+    draws: int
+    tune: int
+    chains: int
+    cores: int | None
+    sweeps: int | None
+    progressbar: bool
+
+
+def fit_model[M: Model](model: M, settings: Sampling, seed: Seed) -> Fit[M]:
+    """Sample, try once more with longer sweeps if that is all it lacks, and warn if it fails."""
+    rng, sweeps = generator(seed), model._sweeps if settings.sweeps is None else settings.sweeps
+    fit = _sample(model, settings._replace(sweeps=sweeps), rng)
+    if (
+        settings.sweeps is None
+        and (factor := shortfall(fit.diagnostics, settings.chains, settings.draws)) > 1
+    ):
+        if settings.progressbar:
+            _log.info(f"Some quantities mix slowly. Sampling again with {factor} times the sweeps.")
+        sweeps *= factor
+        fit = _sample(model, settings._replace(sweeps=sweeps, tune=settings.tune // 2), rng)
+    if not fit.converged:
+        message = explain_failure(fit.diagnostics, settings.chains, sweeps)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return fit
+
+
+def _sample[M: Model](model: M, settings: Sampling, rng: np.random.Generator) -> Fit[M]:
+    """Run ``pm.sample`` with the model's step, and label the draws."""
+    draws, tune, chains, cores, sweeps, progressbar = settings
     cores = _available_cores() if cores is None else cores
     check_count(draws, "draws", 4, 10_000_000)
     check_count(tune, "tune", 0, 10_000_000)
     check_count(chains, "chains", 1, 1_000)
     check_count(cores, "cores", 1, 1_000)
     check_count(sweeps, "sweeps", 1, 100_000)
-    rng, graph = generator(seed), model.pymc
     # The steps never evaluate the graph, so nothing in it is worth compiling. One BLAS thread
     # keeps the chains from fighting over cores, and the draws the same for any `cores`.
     with pytensor.config.change_flags(mode=INTERPRETED), threadpool_limits(1):
-        start = graph.initial_point(random_seed=0)
+        start = model.pymc.initial_point(random_seed=0)
         check_storage(chains * (draws + tune) * sum(map(np.size, start.values())), "The draws")
-        model.step().compile(start)
+        step = model.step(sweeps or 1)
+        step.compile(start)
         idata = pm.sample(
             draws,
             tune=tune,
             chains=chains,
             cores=min(cores, chains),
-            step=model.step(sweeps),
+            step=step,
             initvals=model._starts(),
             random_seed=rng,
             progressbar=progressbar,
             quiet=not progressbar,
             compute_convergence_checks=False,
-            model=graph,
+            model=model.pymc,
         )
+        if idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"] < chains * draws:
+            # PyMC swallows an interrupt, and would pass a part of the run off as all of it.
+            raise KeyboardInterrupt
         posterior, stats = model._derive(idata["posterior"].to_dataset()), idata["sample_stats"]
         posterior["loglik"] = ("chain", "draw"), model._log_likelihood(posterior, stats.dataset)
-    idata["posterior"] = posterior
+    idata["posterior"] = posterior.assign_attrs(sweeps=sweeps)
     idata["sample_stats"] = stats.to_dataset().drop_vars("loglik", errors="ignore")
-    fit = Fit(model, idata)
-    if not fit.converged:
-        message = explain_failure(fit.diagnostics, posterior.sizes["chain"], sweeps)
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    return fit
+    return Fit(model, idata)
 
 
 def _available_cores() -> int:

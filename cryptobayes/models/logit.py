@@ -71,7 +71,7 @@ class Logit(SeriesModel):
     priors: LogitPriors = field(default_factory=LogitPriors)
     simulated: pd.Series | None = None  # events that replace the observed ones
 
-    sweeps = 4
+    _sweeps = 5
     headline = ()
 
     def __post_init__(self) -> None:

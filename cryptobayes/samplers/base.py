@@ -11,6 +11,7 @@ from pytensor.compile.mode import Mode
 from scipy.special import softmax
 
 from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.selection import new_tally
 
 type Point = dict[str, np.ndarray]
 type Stats = list[dict[str, float]]
@@ -56,8 +57,10 @@ class KernelStep(BlockedStep):
 
     def compile(self, point: Point) -> None:
         """Compile the kernels now, so that forked chains inherit them and do not each compile."""
+        sweeps, self.sweeps = self.sweeps, 1
         self.setup_chain(np.random.default_rng(0), 0, 1)
         self.step(point)
+        self.sweeps = sweeps
 
 
 class SweepStep[P: tuple](KernelStep):
@@ -84,7 +87,7 @@ class SweepStep[P: tuple](KernelStep):
         theta = self.template._replace(
             **{name: _constrained(key, point[key]) for name, key in self.keys.items()}
         )
-        tally = np.zeros((len(self.equations), 2, 2))
+        tally = new_tally(len(self.equations))
         others = self.advance(theta, tally)
         moved = {key: _unconstrained(key, getattr(theta, name)) for name, key in self.keys.items()}
         stats = dict(zip(self.stats_dtypes_shapes, rates(tally) + others, strict=True))

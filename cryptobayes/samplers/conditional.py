@@ -126,7 +126,7 @@ class ConditionalReader:
         n = self.indicators.size
         log_odds = np.zeros(n) if self.tied else logit(chance)
         log_size = log_size_prior(n, *chance) if self.tied else np.zeros(n + 1)
-        prior = SpikeSlab(group, mean, sd, log_odds, log_size)
+        prior = SpikeSlab(group, mean, sd, log_odds, np.array([0, n]), log_size[None])
         return Conditional(design, offset, observed, spread, prior)
 
     def _at(self, point: Point, coefficients: Floats, included: Ints) -> Point:

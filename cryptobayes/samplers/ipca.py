@@ -9,7 +9,7 @@ from cryptobayes.samplers.kernels.compiler import Floats
 
 
 class IPCAStep(SweepStep[ipca.Parameters]):
-    """Updates every variable of an IPCA model. The factors are drawn, used and discarded."""
+    """Updates every variable of an IPCA model. The factors are auxiliary, and not stored."""
 
     name = "ipca"
     equations = ("alpha_", "beta_")
@@ -20,8 +20,15 @@ class IPCAStep(SweepStep[ipca.Parameters]):
     ) -> None:
         super().__init__(vars, **kwargs)
         self.data, self.priors = data, priors
+        self.noise: Floats | None = None
+
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        super().setup_chain(rng, tune, draws)
+        self.noise = None
 
     def advance(self, theta: ipca.Parameters, tally: Floats) -> list[float]:
-        for _ in range(self.sweeps):
-            ipca.sweep(self.rng, self.data, self.priors, theta, tally)
-        return [ipca.log_densities(self.data, self.priors, theta).sum()]
+        data, priors = self.data, self.priors
+        if self.noise is None:
+            self.noise = self.rng.standard_normal((len(theta.premium), len(data.rank)))
+        marginal = ipca.run(self.rng, data, priors, theta, self.noise, tally, self.sweeps)
+        return [ipca.log_densities(data, priors, theta, marginal).sum()]

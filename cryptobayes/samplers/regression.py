@@ -71,7 +71,7 @@ class _RegressionStep(KernelStep):
         certain = np.isinf(given.prior.log_odds)
         included[certain] = given.prior.log_odds[certain] > 0
         sweep = self._sweep_logit if self.is_logit else self._sweep_normal
-        tally = new_tally()
+        tally = new_tally(1)
         sweep(rng, given, included, slab[None], tally)
         return self.read.indicators.split(included) | self.read.coefficients.split(slab), tally
 

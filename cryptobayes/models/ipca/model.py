@@ -29,7 +29,6 @@ from cryptobayes.models.priors import IPCAPriors, check_priors
 from cryptobayes.samplers.ipca import IPCAStep
 from cryptobayes.samplers.kernels import ipca
 from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.regression import SpikeSlab
 
 CONSTANT = "constant"
 MIN_COVERAGE = 0.5
@@ -74,7 +73,6 @@ class IPCA(Model):
     select: Literal["group", "characteristic"] = "group"
     priors: IPCAPriors = field(default_factory=IPCAPriors)
 
-    sweeps = 4
     headline = ("sigma", "expected_return")
 
     def __post_init__(self) -> None:
@@ -150,21 +148,11 @@ class IPCA(Model):
     @cached_property
     def _kernel_priors(self) -> ipca.Priors:
         *alpha, beta = (equation.kernel_prior() for equation in self.equations)
-        k, priors = self.factors, self.priors
-        means = alpha[0] if alpha else SpikeSlab(np.empty(0, int), *np.empty((3, 0)), np.zeros(1))
-        return ipca.Priors(
-            means._replace(
-                group=np.append(means.group, [-1] * k),
-                mean=np.append(means.mean, [0.0] * k),
-                sd=np.append(means.sd, [priors.premium_sd] * k),
-            ),
-            beta._replace(
-                group=beta.group.repeat(k), mean=beta.mean.repeat(k), sd=beta.sd.repeat(k)
-            ),
-            priors.beta_dof,
-            priors.variance_shape,
-            priors.variance_scale,
+        priors = self.priors
+        stacked = ipca.stack_priors(
+            alpha[0] if alpha else None, beta, self.factors, priors.premium_sd
         )
+        return ipca.Priors(*stacked, priors.beta_dof, priors.variance_shape, priors.variance_scale)
 
     @cached_property
     def _template(self) -> ipca.Parameters:
@@ -178,7 +166,7 @@ class IPCA(Model):
         return Structure(*gammas, theta.premium, theta.variance)
 
     def _explained_shares(self, draw: Draw) -> list[float]:
-        """Of the squared returns: with the factors' conditional means, and with λ in their place."""
+        """Of the squared returns: with the factors' conditional means, then with λ for them."""
         data, theta = self._statistics, self._structure(draw)
         marginal = ipca.integrate_factors(data, theta.gamma_beta, theta.variance[0])
         no_noise = np.zeros((self.factors, len(self.dates)))
@@ -206,6 +194,11 @@ class IPCA(Model):
         if left_out := [name for name in panel.characteristics if name not in self.instruments]:
             lines.append(f"no data for {', '.join(left_out)}")
         return lines
+
+    @property
+    def _sweeps(self) -> int:
+        # A short panel's sweeps are cheaper, and more of its groups are borderline.
+        return 3 if len(self.dates) > 700 else 6
 
     def _starts(self) -> dict[str, Any]:
         return super()._starts() | {
@@ -254,10 +247,9 @@ class IPCA(Model):
         return stats["loglik"].to_numpy() + self._log_jacobians.sum()
 
     def _log_densities(self, draw: Draw) -> Floats:
-        theta = self._template._replace(**draw)
-        return (
-            ipca.log_densities(self._statistics, self._kernel_priors, theta) + self._log_jacobians
-        )
+        data, priors, theta = self._statistics, self._kernel_priors, self._template._replace(**draw)
+        marginal = ipca.integrate_factors(data, ipca.loadings(priors, theta), theta.variance[0])
+        return ipca.log_densities(data, priors, theta, marginal) + self._log_jacobians
 
     def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         return self.constants.scale * self._design.replicate(rng, self._structure(draw))

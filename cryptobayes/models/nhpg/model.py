@@ -85,7 +85,7 @@ class NHPG(SeriesModel):
     transition_terms: Sequence[str] | None = None
     priors: NHPGPriors = field(default_factory=NHPGPriors)
 
-    sweeps = 30
+    _sweeps = 12
     headline = ("sigma", "dof")
 
     def __post_init__(self) -> None:

@@ -27,7 +27,7 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """A kernel that melts into its callers, so their loops vectorise and their constants reach it."""
+    """A kernel that melts into its callers, so their loops vectorise."""
     return _compiled(function, forceinline=True)
 
 

@@ -6,14 +6,21 @@ span of Z_t are v' A_t v. Periods run along the last axis: the sums over them ar
 matrix products, and the small K x K solves vectorise across them.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from cryptobayes.samplers.kernels.compiler import Flags, Floats, Ints, kernel
-from cryptobayes.samplers.kernels.regression import CrossProducts, SpikeSlab, masked
-from cryptobayes.samplers.kernels.selection import update_regression
+from cryptobayes.samplers.kernels import by_period
+from cryptobayes.samplers.kernels.compiler import Flags, Floats, Ints
+from cryptobayes.samplers.kernels.regression import (
+    CrossProducts,
+    SpikeSlab,
+    draw_coefficients,
+    whiten,
+)
+from cryptobayes.samplers.kernels.selection import jump, update_regression
+
+_RELAXATION = -0.8
 
 
 class PanelStatistics(NamedTuple):
@@ -43,10 +50,36 @@ class Priors(NamedTuple):
     """The priors of ``Parameters``."""
 
     means: SpikeSlab  # over Γα, then λ
-    loadings: SpikeSlab  # over Γβ, row by row, at a beta_scale of 1
+    gammas: SpikeSlab  # over [Γβ, Γα] row by row, at a beta_scale of 1; Γα's groups come first
     loading_dof: float  # beta_scale is inverse-gamma, which makes the rows Student-t
     variance_shape: float
     variance_scale: float
+
+
+def stack_priors(
+    alpha: SpikeSlab | None, beta: SpikeSlab, n_factors: int, premium_sd: float
+) -> tuple[SpikeSlab, SpikeSlab]:
+    """``Priors.means`` and ``Priors.gammas``, from priors with one column per instrument."""
+    if alpha is None:
+        alpha = SpikeSlab(np.empty(0, int), *np.empty((3, 0)), np.zeros(2, int), np.zeros((1, 1)))
+    n_alpha, n_beta = len(alpha.log_odds), len(beta.log_odds)
+    means = alpha._replace(
+        group=np.append(alpha.group, [-1] * n_factors),
+        mean=np.zeros(len(alpha.sd) + n_factors),
+        sd=np.append(alpha.sd, [premium_sd] * n_factors),
+    )
+
+    def by_row(loadings: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+        return np.column_stack([loadings] * n_factors + [alphas] * (len(alphas) > 0)).ravel()
+
+    group = by_row(np.where(beta.group < 0, -1, n_alpha + beta.group), alpha.group)
+    log_size = np.zeros((2, max(n_alpha, n_beta) + 1))
+    log_size[0, : n_alpha + 1], log_size[1, : n_beta + 1] = alpha.log_size[0], beta.log_size[0]
+    log_odds, families = np.append(alpha.log_odds, beta.log_odds), np.cumsum([0, n_alpha, n_beta])
+    gammas = SpikeSlab(
+        group, np.zeros(len(group)), by_row(beta.sd, alpha.sd), log_odds, families, log_size
+    )
+    return means, gammas
 
 
 class Marginal(NamedTuple):
@@ -56,35 +89,57 @@ class Marginal(NamedTuple):
     whitened: Floats  # (K, L + 1, T): U
 
 
-def sweep(
+def run(
     rng: np.random.Generator,
     data: PanelStatistics,
     priors: Priors,
     theta: Parameters,
+    noise: Floats,
     tally: Floats,
-) -> None:
-    """Update ``theta`` in place. ``tally`` has one entry for Γα and one for Γβ."""
+    sweeps: int,
+) -> Marginal:
+    """Update ``theta`` and ``noise`` in place; return the factors' posterior at the end.
+
+    ``noise`` (K, T) places the factors within that posterior. It is standard normal whatever the
+    parameters are, so it can be held while they move with the factors integrated out.
+    """
     marginal = integrate_factors(data, loadings(priors, theta), theta.variance[0])
-    _update_means(rng, data, priors, theta, marginal, tally[0])
-    noise = rng.standard_normal((len(theta.premium), len(data.rank)))
-    factors = _rescale(rng, priors, theta, recover_factors(priors, theta, marginal, noise))
-    moments = factor_moments(data, factors)
-    _update_loadings(rng, priors, theta, moments, tally[1])
-    _update_loading_scales(rng, priors, theta)
-    _update_variances(rng, data, priors, theta, moments)
+    for _ in range(sweeps):
+        _update_means(rng, data, priors, theta, marginal, tally[:1])
+        factors = recover_factors(priors, theta, marginal, _overrelaxed(rng, noise))
+        factors = _rescale(rng, priors, theta, factors)
+        moments = factor_moments(data, factors)
+        _update_gammas(rng, priors, theta, moments, tally)
+        _update_loading_scales(rng, priors, theta)
+        _update_variances(rng, data, priors, theta, moments)
+        marginal = integrate_factors(data, loadings(priors, theta), theta.variance[0])
+        noise[:] = by_period.back_multiply(marginal.root, factors - theta.premium[:, None])
+        noise -= _residual_weights(priors, theta) @ marginal.whitened
+    return marginal
+
+
+def _overrelaxed(rng: np.random.Generator, noise: Floats) -> Floats:
+    """New standard normals on the far side of the mean (Adler, 1981).
+
+    Alternating such draws of the factors and the loadings keeps a weak factor turning the same
+    way, where independent draws would leave it to a random walk.
+    """
+    return _RELAXATION * noise + (1 - _RELAXATION**2) ** 0.5 * rng.standard_normal(noise.shape)
 
 
 def loadings(priors: Priors, theta: Parameters) -> Floats:
     """Γβ, with the excluded rows at zero."""
-    flat = masked(priors.loadings, theta.beta_included, theta.beta_slab.reshape(1, -1))
-    return flat.reshape(theta.beta_slab.shape)
+    return theta.beta_slab * _rows_in(priors, theta)[:, None]
 
 
 def alphas(priors: Priors, theta: Parameters) -> Floats:
     """Γα, with the excluded rows at zero."""
     if not len(theta.alpha_slab):
         return np.zeros(len(theta.beta_slab))
-    return masked(priors.means, theta.alpha_included, theta.alpha_slab[None])[0]
+    return (
+        theta.alpha_slab
+        * np.append(theta.alpha_included, 1)[priors.means.group[: len(theta.alpha_slab)]]
+    )
 
 
 def integrate_factors(data: PanelStatistics, gamma_beta: Floats, variance: float) -> Marginal:
@@ -94,22 +149,23 @@ def integrate_factors(data: PanelStatistics, gamma_beta: Floats, variance: float
     whitened = (gamma_beta.T / variance @ rows).reshape(n_factors, n_instruments + 1, -1)
     root = gamma_beta.T @ whitened[:, :n_instruments]
     root[range(n_factors), range(n_factors)] += 1
-    cholesky_by_period(root)
-    solve_by_period(root, whitened)
+    by_period.cholesky(root)
+    by_period.solve(root, whitened)
     return Marginal(root, whitened)
 
 
 def recover_factors(priors: Priors, theta: Parameters, marginal: Marginal, noise: Floats) -> Floats:
-    """The factors (K, T): a conditional draw for standard normal ``noise``, their mean for zeros."""
+    """The factors (K, T): a draw for standard normal ``noise``, and their mean for zeros."""
     innovations = _residual_weights(priors, theta) @ marginal.whitened + noise
-    back_solve_by_period(marginal.root, innovations)
+    by_period.back_solve(marginal.root, innovations)
     return innovations + theta.premium[:, None]
 
 
-def log_densities(data: PanelStatistics, priors: Priors, theta: Parameters) -> Floats:
+def log_densities(
+    data: PanelStatistics, priors: Priors, theta: Parameters, marginal: Marginal
+) -> Floats:
     """Each period's log density with its factors integrated out."""
     inside, outside = theta.variance
-    marginal = integrate_factors(data, loadings(priors, theta), inside)
     v = _residual_weights(priors, theta)
     squares = np.outer(v, v).ravel() @ data.cross.reshape(len(v) ** 2, -1) / inside
     squares += data.outside / outside - ((v @ marginal.whitened) ** 2).sum(axis=0)
@@ -121,7 +177,9 @@ def log_densities(data: PanelStatistics, priors: Priors, theta: Parameters) -> F
 def factor_moments(data: PanelStatistics, factors: Floats) -> Floats:
     """Σ_t A_t ⊗ g_t g_t' for g_t = [f_t, 1], as (L + 1, K + 1, L + 1, K + 1)."""
     extended = np.vstack([factors, np.ones(factors.shape[1])])
-    return _unpack(data.packed @ _packed_outer(extended).T, len(data.total), len(extended))
+    return by_period.unpack(
+        data.packed @ by_period.packed_outer(extended).T, len(data.total), len(extended)
+    )
 
 
 def inside_squares(moments: Floats, gamma_alpha: Floats, gamma_beta: Floats) -> float:
@@ -163,7 +221,7 @@ def _rescale(
     """Move along f → A f, Γβ → Γβ A⁻¹, which the likelihood cannot see; return the factors.
 
     A'A is drawn from its Wishart conditional under the priors of f and λ, so only the prior of
-    Γβ is left to accept on. Γβ itself is not stored, because it is redrawn next.
+    Γβ is left to accept on.
     """
     n_factors, n_periods = factors.shape
     standardised = loadings(priors, theta) / _loading_sd(priors, theta)
@@ -180,22 +238,37 @@ def _rescale(
     if -rng.standard_exponential() >= log_ratio:
         return factors
     symmetric_root = axes * stretch @ axes.T
+    is_in = _rows_in(priors, theta)
+    theta.beta_slab[is_in] = theta.beta_slab[is_in] @ (axes / stretch @ axes.T)
     theta.premium[:] = symmetric_root @ theta.premium
     return symmetric_root @ factors
 
 
-def _update_loadings(
+def _update_gammas(
     rng: np.random.Generator, priors: Priors, theta: Parameters, moments: Floats, tally: Floats
 ) -> None:
-    """Given the factors, r - Z Γα is a regression on Z ⊗ f with coefficients Γβ."""
-    n = theta.beta_slab.size
-    cross = np.zeros((1, n + 1, n + 1))
-    cross[0, :n, :n] = moments[:-1, :-1, :-1, :-1].reshape(n, n)
-    cross[0, n, :n] = (moments[:-1, :-1, :, -1] @ np.append(-alphas(priors, theta), 1.0)).ravel()
-    regression = CrossProducts(cross / theta.variance[0], np.zeros(1))
-    slab = theta.beta_slab.reshape(1, n)
-    prior = priors.loadings._replace(sd=_loading_sd(priors, theta).ravel())
-    update_regression(rng, regression, prior, theta.beta_included, slab, tally)
+    """Given the factors, r is a regression on Z ⊗ [f, 1] with coefficients [Γβ, Γα].
+
+    Γα moves here too because the data pin Γα + Γβ λ down, so neither gets far on its own.
+    """
+    n, (n_rows, n_factors) = len(priors.gammas.sd), theta.beta_slab.shape
+    width, cross = n // n_rows, np.zeros((1, n + 1, n + 1))
+    cross[0, :n, :n] = moments[:-1, :width, :-1, :width].reshape(n, n)
+    cross[0, n, :n] = moments[:-1, :width, -1, -1].ravel()
+    cross /= theta.variance[0]
+    sd = priors.gammas.sd.reshape(n_rows, width).copy()
+    sd[:, :n_factors] = _loading_sd(priors, theta)
+    regression, prior = CrossProducts(cross, np.zeros(1)), priors.gammas._replace(sd=sd.ravel())
+    included = np.append(theta.alpha_included, theta.beta_included)
+    slab = np.hstack([theta.beta_slab, theta.alpha_slab.reshape(n_rows, width - n_factors)])
+    slab = _overrelaxed(rng, whiten(cross[0], prior, included, slab.ravel()))
+    jump(rng, regression, prior, included, tally)
+    draw_coefficients(rng, regression, prior, included, slab[None])
+    theta.alpha_included[:], theta.beta_included[:] = np.split(
+        included, [len(theta.alpha_included)]
+    )
+    slab = slab.reshape(n_rows, width)
+    theta.beta_slab[:], theta.alpha_slab[:] = slab[:, :n_factors], slab[:, n_factors:].ravel()
 
 
 def _update_loading_scales(rng: np.random.Generator, priors: Priors, theta: Parameters) -> None:
@@ -209,12 +282,16 @@ def _update_loading_scales(rng: np.random.Generator, priors: Priors, theta: Para
 
 
 def _loading_sd(priors: Priors, theta: Parameters) -> Floats:
-    return priors.loadings.sd.reshape(theta.beta_slab.shape) * np.sqrt(theta.beta_scale)[:, None]
+    """The prior sd of each row of Γβ, as a column."""
+    return (priors.gammas.sd.reshape(len(theta.beta_scale), -1)[:, 0] * theta.beta_scale**0.5)[
+        :, None
+    ]
 
 
 def _rows_in(priors: Priors, theta: Parameters) -> Flags:
     """Whether each row of Γβ is included."""
-    return np.append(theta.beta_included, 1)[priors.loadings.group[:: len(theta.premium)]] == 1
+    group = priors.gammas.group.reshape(len(theta.beta_scale), -1)[:, 0]
+    return np.concatenate([theta.alpha_included, theta.beta_included, [1]])[group] == 1
 
 
 def _update_variances(
@@ -229,74 +306,3 @@ def _update_variances(
     dimensions = np.array([data.rank.sum(), data.count.sum() - data.rank.sum()])
     gammas = rng.standard_gamma(priors.variance_shape + 0.5 * dimensions)
     theta.variance[:] = (priors.variance_scale + 0.5 * squares) / gammas
-
-
-@kernel
-def cholesky_by_period(matrix: Floats) -> None:
-    """Overwrite the lower triangle of each (K, K) matrix with its Cholesky factor."""
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            entry, pivot = matrix[i, j], matrix[j, j]
-            for m in range(j):
-                _subtract_product(entry, matrix[i, m], matrix[j, m])
-            if j < i:
-                _divide(entry, pivot)
-            else:
-                for t in range(len(entry)):
-                    entry[t] = math.sqrt(entry[t])
-
-
-@kernel
-def solve_by_period(root: Floats, right: Floats) -> None:
-    """Overwrite ``right`` (K, columns, T) with R⁻¹ times it."""
-    for column in range(right.shape[1]):
-        for i in range(len(root)):
-            for m in range(i):
-                _subtract_product(right[i, column], root[i, m], right[m, column])
-            _divide(right[i, column], root[i, i])
-
-
-@kernel
-def back_solve_by_period(root: Floats, right: Floats) -> None:
-    """Overwrite ``right`` (K, T) with R'⁻¹ times it."""
-    for i in range(len(root) - 1, -1, -1):
-        for m in range(i + 1, len(root)):
-            _subtract_product(right[i], root[m, i], right[m])
-        _divide(right[i], root[i, i])
-
-
-@kernel
-def _subtract_product(target: Floats, first: Floats, second: Floats) -> None:
-    for t in range(len(target)):
-        target[t] -= first[t] * second[t]
-
-
-@kernel
-def _divide(target: Floats, divisor: Floats) -> None:
-    for t in range(len(target)):
-        target[t] /= divisor[t]
-
-
-@kernel
-def _packed_outer(rows: Floats) -> Floats:
-    """The lower triangle of each period's outer product, row by row."""
-    n, n_periods = rows.shape
-    packed = np.empty((n * (n + 1) // 2, n_periods))
-    for i in range(n):
-        for j in range(i + 1):
-            for t in range(n_periods):
-                packed[i * (i + 1) // 2 + j, t] = rows[i, t] * rows[j, t]
-    return packed
-
-
-@kernel
-def _unpack(packed: Floats, n_outer: int, n_inner: int) -> Floats:
-    """Expand a matrix whose two axes are each a packed triangle."""
-    full = np.empty((n_outer, n_inner, n_outer, n_inner))
-    for a in range(n_outer):
-        for b in range(n_outer):
-            row = packed[max(a, b) * (max(a, b) + 1) // 2 + min(a, b)]
-            for i in range(n_inner):
-                for j in range(i + 1):
-                    full[a, i, b, j] = full[a, j, b, i] = row[i * (i + 1) // 2 + j]
-    return full

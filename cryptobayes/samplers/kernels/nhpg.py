@@ -55,13 +55,13 @@ def gibbs_sweep(
     path = hmm.sample_path(rng, chain.forward, chain.transition)
     means = mean_regressions(rng, data, theta, chain, path)
     variance = update_regression(
-        rng, means, priors.mean, theta.mean_included, theta.mean_slab, tally[0]
+        rng, means, priors.mean, theta.mean_included, theta.mean_slab, tally[:1]
     )
     for k in range(len(variance)):
         theta.variance[k] = variance[k]
     stays = _stay_regressions(rng, data, chain, path)
     update_regression(
-        rng, stays, priors.transition, theta.transition_included, theta.transition_slab, tally[1]
+        rng, stays, priors.transition, theta.transition_included, theta.transition_slab, tally[1:]
     )
     _update_destinations(rng, priors, theta, path)
     return run_filter(data, priors, theta)

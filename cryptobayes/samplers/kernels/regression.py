@@ -31,7 +31,8 @@ class SpikeSlab(NamedTuple):
     mean: Floats  # (column,)
     sd: Floats  # (column,)
     log_odds: Floats  # (group,)
-    log_size: Floats  # (group + 1,): further log prior of a model with this many groups
+    families: Ints  # (family + 1,): where each equation's run of groups starts
+    log_size: Floats  # (family, group + 1): further log prior of so many groups of a family
     variance_shape: float = 0.0
     variance_scale: float = 0.0
 
@@ -111,39 +112,73 @@ def posterior_system(matrix: Floats, prior: SpikeSlab, columns: Ints, out: Float
 
 @kernel
 def draw_coefficients(
-    rng: np.random.Generator, data: CrossProducts, prior: SpikeSlab, included: Ints, slab: Floats
+    rng: np.random.Generator,
+    data: CrossProducts,
+    prior: SpikeSlab,
+    included: Ints,
+    slab: Floats,
 ) -> Floats:
-    """Redraw ``slab`` (block, column) in place given the model; return each block's variance.
+    """Turn standard normals in ``slab`` (block, column) into a draw given the model, in place.
 
-    The variance is drawn with the coefficients integrated out. Excluded coefficients then come
-    from their prior, which scales with it.
+    Each block's variance is drawn first, with the coefficients integrated out, and returned.
+    Excluded coefficients come from their prior, which scales with it.
     """
-    columns, k, prior_squares = np.empty(len(prior.group), np.int64), 0, 0.0
-    for j in range(len(prior.group)):
-        if is_in(prior, included, j):
-            columns[k] = j
-            prior_squares += (prior.mean[j] / prior.sd[j]) ** 2
-            k += 1
-    variance, root = np.ones(len(slab)), np.empty((k + 1, k + 1))
+    columns, variance = _included_columns(prior, included), np.ones(len(slab))
+    k, prior_squares = len(columns), 0.0
+    for j in columns:
+        prior_squares += (prior.mean[j] / prior.sd[j]) ** 2
     for b in range(len(slab)):
-        posterior_system(data.matrix[b], prior, columns[:k], root)
-        # The prior keeps every pivot at 1 or more, unless rounding has swamped it.
-        residual = max(factorise(root, 0.5) + prior_squares, 0.0)
+        root, residual = _posterior_root(data.matrix[b], prior, columns)
         if prior.variance_shape > 0:
-            shape = prior.variance_shape + 0.5 * data.count[b]
-            variance[b] = (prior.variance_scale + 0.5 * residual) / rng.standard_gamma(shape)
+            shape, squares = prior.variance_shape + 0.5 * data.count[b], residual + prior_squares
+            variance[b] = (prior.variance_scale + 0.5 * max(squares, 0.0)) / rng.standard_gamma(
+                shape
+            )
         sigma = math.sqrt(variance[b])
         for i in range(k):
-            root[k, i] += sigma * rng.standard_normal()
+            root[k, i] += sigma * slab[b, columns[i]]
+        for j in range(len(prior.group)):
+            slab[b, j] = prior.mean[j] + sigma * prior.sd[j] * slab[b, j]
         for i in range(k - 1, -1, -1):
             value = root[k, i] / root[i, i]
             slab[b, columns[i]] = value * prior.sd[columns[i]]
             for j in range(i):
                 root[k, j] -= value * root[i, j]
-        for j in range(len(prior.group)):
-            if not is_in(prior, included, j):
-                slab[b, j] = prior.mean[j] + sigma * prior.sd[j] * rng.standard_normal()
     return variance
+
+
+@kernel
+def whiten(matrix: Floats, prior: SpikeSlab, included: Ints, slab: Floats) -> Floats:
+    """The standard normals that ``draw_coefficients`` turns into one block's ``slab``, at σ = 1."""
+    columns, noise = _included_columns(prior, included), np.empty(len(slab))
+    root, _ = _posterior_root(matrix, prior, columns)
+    for j in range(len(slab)):
+        noise[j] = (slab[j] - prior.mean[j]) / prior.sd[j]
+    gap = root[-1]
+    for i in range(len(columns)):
+        value = slab[columns[i]] / prior.sd[columns[i]]
+        for j in range(i + 1):
+            gap[j] -= value * root[i, j]
+    for i in range(len(columns)):
+        noise[columns[i]] = -gap[i]
+    return noise
+
+
+@kernel
+def _included_columns(prior: SpikeSlab, included: Ints) -> Ints:
+    columns, k = np.empty(len(prior.group), np.int64), 0
+    for j in range(len(prior.group)):
+        columns[k] = j
+        k += is_in(prior, included, j)
+    return columns[:k]
+
+
+@kernel
+def _posterior_root(matrix: Floats, prior: SpikeSlab, columns: Ints) -> tuple[Floats, float]:
+    root = np.empty((len(columns) + 1, len(columns) + 1))
+    posterior_system(matrix, prior, columns, root)
+    # The prior keeps every pivot at 1 or more, unless rounding has swamped it.
+    return root, factorise(root, 0.5)
 
 
 @kernel

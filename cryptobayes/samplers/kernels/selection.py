@@ -32,10 +32,9 @@ class _Tableau(NamedTuple):
     pivot_column: Floats  # scratch
 
 
-@kernel
-def new_tally() -> Floats:
-    """Counts of jumps, indexed by (FLIP or SWAP, proposed or accepted)."""
-    return np.zeros((2, 2))
+def new_tally(n_families: int) -> Floats:
+    """Counts of jumps, indexed by (family, FLIP or SWAP, proposed or accepted)."""
+    return np.zeros((n_families, 2, 2))
 
 
 @kernel
@@ -48,8 +47,10 @@ def update_regression(
     tally: Floats,
 ) -> Floats:
     """Jump between models, then redraw the coefficients, in place; return the blocks' variances."""
-    if len(included):
-        jump(rng, data, prior, included, tally)
+    jump(rng, data, prior, included, tally)
+    for b in range(len(slab)):
+        for j in range(slab.shape[1]):
+            slab[b, j] = rng.standard_normal()
     return draw_coefficients(rng, data, prior, included, slab)
 
 
@@ -57,18 +58,36 @@ def update_regression(
 def jump(
     rng: np.random.Generator, data: CrossProducts, prior: SpikeSlab, included: Ints, tally: Floats
 ) -> None:
-    """Try to add or drop every group, and after each try a swap of a random pair, in place."""
-    table = _start(data, prior, included)
-    n_groups, size = len(included), included.sum()
+    """Update the indicators in place."""
+    if len(included):
+        table = _start(data, prior, included)
+        for family in range(len(prior.log_size)):
+            _jump_within(rng, table, data, prior, included, family, tally[family])
+
+
+@kernel
+def _jump_within(
+    rng: np.random.Generator,
+    table: _Tableau,
+    data: CrossProducts,
+    prior: SpikeSlab,
+    included: Ints,
+    family: int,
+    tally: Floats,
+) -> None:
+    """Try to add or drop every group of a family, and after each try to swap a random pair."""
+    lowest, n_groups = prior.families[family], prior.families[family + 1] - prior.families[family]
+    size, log_size = 0, prior.log_size[family]
+    for g in range(n_groups):
+        size += included[lowest + g]
     for attempt in range(2 * n_groups):
-        kind, first, second = attempt % 2, attempt // 2, -1
-        change = 1 - 2 * included[first]
+        kind, first, second = attempt % 2, lowest + attempt // 2, -1
         if kind == FLIP:
-            log_ratio = prior.log_size[size + change] - prior.log_size[size]
-            log_ratio += change * prior.log_odds[first]
+            change = 1 - 2 * included[first]
+            log_ratio = log_size[size + change] - log_size[size] + change * prior.log_odds[first]
         elif 0 < size < n_groups:
-            first = _nth(included, 1, int(rng.random() * size))
-            second = _nth(included, 0, int(rng.random() * (n_groups - size)))
+            first = _nth(included, lowest, 1, int(rng.random() * size))
+            second = _nth(included, lowest, 0, int(rng.random() * (n_groups - size)))
             change, log_ratio = 0, prior.log_odds[second] - prior.log_odds[first]
         else:
             continue
@@ -115,9 +134,9 @@ def _start(data: CrossProducts, prior: SpikeSlab, included: Ints) -> _Tableau:
 
 
 @inlined
-def _nth(included: Ints, value: int, n: int) -> int:
-    """The position of the n-th indicator that equals ``value``."""
-    position = -1
+def _nth(included: Ints, start: int, value: int, n: int) -> int:
+    """The position of the n-th indicator from ``start`` on that equals ``value``."""
+    position = start - 1
     while n >= 0:
         position += 1
         n -= included[position] == value

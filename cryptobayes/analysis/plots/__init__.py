@@ -1,0 +1,1 @@
+"""Figures. Each takes ``ax=`` to draw into, and returns its figure."""

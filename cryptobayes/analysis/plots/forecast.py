@@ -1,0 +1,85 @@
+"""Forecasts as fan charts, and a panel's expected returns as bars."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from cryptobayes.analysis.plots.style import (
+    COLOURS,
+    INK,
+    date_axis,
+    legend_above,
+    name_rows,
+    prepare,
+)
+from cryptobayes.errors import InputError
+from cryptobayes.models.forecast import (
+    EventForecast,
+    Forecast,
+    PanelForecast,
+    RegimeForecast,
+    summarise,
+)
+
+_ASSETS_EACH_END = 10
+
+
+def plot_forecast(
+    forecast: Forecast, history: pd.Series | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """A fan chart of the price, the series or the event's chance; for a panel, its extreme assets.
+
+    Parameters
+    ----------
+    history
+        Values to draw with the fan, in its units: recent prices, say, or what then happened.
+    """
+    if isinstance(forecast, PanelForecast):
+        return _expected_returns(forecast, ax)
+    if isinstance(forecast, EventForecast):
+        return _fan(forecast.probability, history, ax)
+    if isinstance(forecast, RegimeForecast):
+        return _fan(forecast.draws if forecast.last_price is None else forecast.prices, history, ax)
+    raise InputError(f"Pass the result of fit.forecast(), not {type(forecast).__name__}.")
+
+
+def _fan(draws: xr.DataArray, history: pd.Series | None, ax: Axes | None) -> Figure:
+    table = summarise(draws)
+    if len(table) == 1:
+        # A band needs some width to be seen.
+        table = pd.concat([table.shift(hours, "h") for hours in (-12, 12)])
+    figure, ax = prepare(ax)
+    for lower, upper, share, alpha in (("5%", "95%", 90, 0.2), ("25%", "75%", 50, 0.4)):
+        look = {"color": COLOURS[0], "alpha": alpha, "linewidth": 0, "label": f"{share}% interval"}
+        ax.fill_between(table.index, table[lower], table[upper], **look)  # type: ignore[arg-type]
+    ax.plot(table["50%"], color=COLOURS[0], label="median")
+    if history is not None:
+        ax.plot(history, color=INK, linewidth=1, label="observed")
+    ax.set_ylabel(str(draws.name))
+    date_axis(ax)
+    legend_above(ax)
+    return figure
+
+
+def _expected_returns(forecast: PanelForecast, ax: Axes | None) -> Figure:
+    table = forecast.summary().sort_values("mean", ascending=False)
+    if len(table) > 2 * _ASSETS_EACH_END:
+        table = pd.concat([table.head(_ASSETS_EACH_END), table.tail(_ASSETS_EACH_END)])
+    interval = summarise(forecast.expected_returns).loc[table.index]
+    figure, ax = prepare(ax, 7, 1.5 + 0.25 * len(table))
+    y = np.arange(len(table))
+    for part, colour, offset in zip(
+        ("mispricing", "risk_compensation"), COLOURS, (-0.2, 0.2), strict=False
+    ):
+        ax.barh(y + offset, table[part], 0.38, color=colour, label=part.replace("_", " "))
+    ax.hlines(y, interval["5%"], interval["95%"], INK, linewidth=1)
+    ax.plot(table["mean"].to_numpy(), y, "o", color=INK, markersize=3, label="sum, 90% interval")
+    ax.axvline(0, color=INK, linewidth=0.5)
+    name_rows(ax, table.index.get_level_values("asset"))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel(f"expected return on {table.index[0][0]:%Y-%m-%d}, highest and lowest assets")
+    legend_above(ax)
+    return figure

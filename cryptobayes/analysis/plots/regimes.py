@@ -1,0 +1,38 @@
+"""A series over its regimes."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_above, prepare
+from cryptobayes.analysis.regimes import Kind, regimes
+from cryptobayes.models.fitting import Fit
+from cryptobayes.models.nhpg.model import NHPG
+
+
+def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figure:
+    """The modelled series, over bands whose heights are the states' probabilities.
+
+    ``kind`` is as in :func:`regimes`.
+    """
+    probabilities, model = regimes(fit, kind), fit.model
+    sigma = fit.posterior["sigma"].median(("chain", "draw")).to_numpy()
+    figure, ax = prepare(ax, 10, 4)
+    ax.stackplot(
+        model.dates,
+        probabilities.T,
+        labels=[f"state {k} (σ = {value:.2g})" for k, value in enumerate(sigma)],
+        colors=COLOURS,
+        alpha=0.3,
+        linewidth=0,
+        step="mid",
+        transform=ax.get_xaxis_transform(),
+    )
+    response = model.sample.response
+    ax.plot(response, color=INK, linewidth=0.7)
+    margin = 0.05 * (response.max() - response.min())
+    ax.set_ylim(response.min() - margin, response.max() + margin)
+    ax.set_ylabel("value" if model.response == "level" else model.response.replace("_", " "))
+    ax.set_title(f"{kind} probabilities", loc="right", fontsize="medium")
+    date_axis(ax)
+    legend_above(ax)
+    return figure

@@ -1,0 +1,54 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import cryptobayes as cb
+from tests.support import quick_fit, small_panel, switching_series
+
+plt.switch_backend("agg")
+NAMES = [r"$\frac$ <b>", "USD/EUR"]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def fit():
+    y, X = switching_series()
+    return quick_fit(cb.NHPG.from_prices(np.exp(0.01 * y.cumsum()), X.set_axis(NAMES, axis=1)))
+
+
+def test_inclusion_bars_are_the_probabilities_and_names_stay_text(fit):
+    figure, ax = plt.subplots()
+    assert cb.plot_inclusion(fit, ax=ax) is figure
+    np.testing.assert_allclose(
+        [bar.get_width() for bar in ax.patches], cb.inclusion(fit)["probability"]
+    )
+    assert [label.get_text() for label in ax.get_yticklabels()] == NAMES
+    figure.savefig(io.BytesIO())
+    assert len(cb.plot_inclusion(fit.idata, "mean_included").axes[0].patches) == 2
+
+
+def test_regimes_show_the_series_and_a_band_per_state(fit):
+    (ax,) = cb.plot_regimes(fit, "filtered").axes
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), fit.model.sample.response)
+    assert len(ax.collections) == 2
+
+
+@pytest.mark.parametrize("h", [1, 5])
+def test_fan_chart_is_of_prices(fit, h):
+    forecast = fit.forecast(h, seed=1)
+    (ax,) = cb.plot_forecast(forecast, fit.model.y).axes
+    assert ax.lines[0].get_ydata()[-1] == pytest.approx(float(forecast.prices[..., -1].median()))
+
+
+def test_panel_forecast_ranks_the_assets():
+    panel = small_panel(20, 30)
+    forecast = quick_fit(cb.IPCA(panel, 1, end=panel.dates[-2])).forecast(seed=1)
+    labels = [label.get_text() for label in cb.plot_forecast(forecast).axes[0].get_yticklabels()]
+    assert (len(labels), labels[0]) == (20, forecast.summary()["mean"].idxmax()[1])

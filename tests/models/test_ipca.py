@@ -1,0 +1,176 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import cryptobayes as cb
+from cryptobayes.models.ipca.normalise import normalise
+from tests.support import (
+    assert_mean,
+    graph_log_likelihood,
+    one_draw,
+    panel_frame,
+    quick_fit,
+    small_panel,
+)
+
+WIDE = cb.IPCAPriors(alpha_slab_sd=0.5, beta_slab_sd=0.5, variance_shape=4, variance_scale=3)
+
+
+def dense_periods(model, draw):
+    """Each period's rows, and the mean and covariance of its returns, written out in full."""
+    theta, scale = model._structure(draw), model.constants.scale
+    for start, stop in itertools.pairwise(model.sample.bounds):
+        Z = model.sample.instruments[start:stop]
+        betas, P = Z @ theta.gamma_beta, Z @ np.linalg.pinv(Z)
+        covariance = (
+            betas @ betas.T + theta.variance[0] * P + theta.variance[1] * (np.eye(len(Z)) - P)
+        )
+        yield (
+            slice(start, stop),
+            scale * (Z @ theta.gamma_alpha + betas @ theta.premium),
+            scale**2 * covariance,
+        )
+
+
+def twin_panel():
+    frame = panel_frame()
+    return cb.Panel(frame.assign(twin=frame["a"]), "ret", ["a", "b", "twin"], lag=0)
+
+
+@pytest.mark.parametrize("panel", [small_panel(thin=True), twin_panel()], ids=["thin", "twins"])
+@pytest.mark.parametrize(("factors", "alpha"), [(1, True), (2, False), (3, True)])
+def test_logp_matches_a_dense_multivariate_normal(panel, factors, alpha):
+    model = cb.IPCA(panel, factors, alpha=alpha, priors=WIDE)
+    draw, other = one_draw(model, seed=factors), panel.returns[::-1].copy()
+
+    def dense(returns):
+        return [
+            stats.multivariate_normal(*moments).logpdf(returns[rows])
+            for rows, *moments in dense_periods(model, draw)
+        ]
+
+    np.testing.assert_allclose(model._log_densities(draw), dense(panel.returns))
+    assert graph_log_likelihood(model, draw) == pytest.approx(sum(dense(panel.returns)))
+    assert graph_log_likelihood(model, draw, other) == pytest.approx(sum(dense(other)))
+
+
+def test_the_graph_simulates_that_multivariate_normal():
+    model = cb.IPCA(small_panel(4, 5, thin=True), 2, priors=WIDE)
+    draw = one_draw(model, beta_included=1, variance=[2.0, 0.3])
+    drawn = pm.draw(pm.do(model.pymc, dict(draw))["returns"], 5000, random_seed=1)
+    for rows, mean, covariance in dense_periods(model, draw):
+        centred = drawn[None, :, rows] - mean
+        assert_mean(centred, 0)
+        assert_mean(centred[..., None] * centred[..., None, :], covariance)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 4))
+def test_normalisation_changes_nothing_observable_and_ignores_rotation(seed, k):
+    rng = np.random.default_rng(seed)
+    alpha, beta, premium = (
+        rng.normal(size=(3, 6)),
+        rng.normal(size=(3, 6, k)),
+        rng.normal(size=(3, k)),
+    )
+    ours = normalise(alpha, beta, premium)
+    mean = ours.gamma_alpha + np.matvec(ours.gamma_beta, ours.factor_mean)
+    np.testing.assert_allclose(mean, alpha + np.matvec(beta, premium))
+    np.testing.assert_allclose(ours.gamma_beta.mT @ ours.gamma_beta, [np.eye(k)] * 3, atol=1e-10)
+    np.testing.assert_allclose(np.vecmat(ours.gamma_alpha, ours.gamma_beta), 0, atol=1e-10)
+    root = ours.gamma_beta.mT @ beta
+    np.testing.assert_allclose(ours.gamma_beta @ root, beta, atol=1e-10)
+    moment = root @ root.mT + ours.factor_mean[..., None] * ours.factor_mean[:, None]
+    np.testing.assert_allclose(
+        moment, np.eye(k) * (ours.factor_sd**2 + ours.factor_mean**2)[:, None], atol=1e-9
+    )
+
+    rotation = np.linalg.qr(rng.normal(size=(k, k))).Q
+    for a, b in zip(ours, normalise(alpha, beta @ rotation, premium @ rotation), strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-8)
+
+
+def test_near_equal_factors_neither_swap_nor_flip():
+    rng = np.random.default_rng(0)
+    beta = np.eye(4)[:, :2] * rng.uniform(0.9, 1.1, (200, 1, 2)) * rng.choice([-1, 1], (200, 1, 2))
+    loadings = normalise(np.zeros((200, 4)), beta, np.zeros((200, 2))).gamma_beta
+    assert np.ptp(loadings, axis=0).max() < 1e-10
+
+
+def test_loadings_of_low_rank_are_padded():
+    beta = np.array([[[3.0, 4.0], [0, 0], [0, 0]]])
+    ours = normalise(np.ones((1, 3)), beta, np.zeros((1, 2)))
+    np.testing.assert_allclose(ours.gamma_beta[0], [[1, 0], [0, 0], [0, 0]], atol=1e-12)
+    np.testing.assert_allclose(ours.gamma_alpha[0], [0, 1, 1], atol=1e-12)
+
+
+def test_r_squared_matches_a_row_by_row_calculation():
+    fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE), 10)
+    model, shares = fit.model, []
+    for draw in model._each_draw(fit.posterior):
+        errors = np.zeros(2)
+        for rows, mean, covariance in dense_periods(model, draw):
+            betas = (
+                model.constants.scale
+                * model.sample.instruments[rows]
+                @ model._structure(draw).gamma_beta
+            )
+            surprise = model.sample.returns[rows] - mean
+            unexplained = surprise - betas @ betas.T @ np.linalg.solve(covariance, surprise)
+            errors += unexplained @ unexplained, surprise @ surprise
+        shares.append(1 - errors / (model.sample.returns**2).sum())
+    ours = cb.r_squared(fit)
+    np.testing.assert_allclose([ours.total, ours.predictive], np.mean(shares, axis=0))
+
+
+@pytest.mark.parametrize("alpha", [True, False])
+def test_forecast_has_a_value_per_asset_from_the_last_characteristics(alpha):
+    panel = small_panel(30, 8)
+    fit = quick_fit(cb.IPCA(panel, 2, alpha=alpha, end=panel.dates[-2], priors=WIDE), 500)
+    forecast = fit.forecast(seed=1)
+    assert list(forecast.summary().index) == [(panel.dates[-1], f"c{i}") for i in range(8)]
+    expected = fit.posterior["expected_return"].to_numpy() @ panel.instruments[-8:].T
+    np.testing.assert_allclose(forecast.expected_returns[:, :, 0], expected)
+    assert bool(forecast.mispricing.any()) == alpha
+    assert_mean(forecast.draws - forecast.expected_returns, 0)
+    with pytest.raises(cb.InputError, match="one period"):
+        fit.forecast(2)
+
+
+def test_characteristics_without_data_are_left_out_and_named():
+    frame = panel_frame(names=("a", "b", "patchy")).assign(flat=1.0)
+    frame.loc[20:, "patchy"] = np.nan
+    model = cb.IPCA(cb.Panel(frame, "ret", ["a", "patchy", "flat", "b"], lag=0), 2)
+    assert "no data for patchy, flat" in repr(model)
+    clean = cb.IPCA(cb.Panel(frame, "ret", ["a", "b"], lag=0), 2)
+    xr.testing.assert_allclose(quick_fit(model, 10).posterior, quick_fit(clean, 10).posterior)
+
+
+def test_selection_by_group_or_by_characteristic():
+    panel = small_panel(names=("a", "b", "c"), groups={"pair": ["a", "c"]})
+    for select, terms in (("group", ["pair", "b"]), ("characteristic", ["a", "b", "c"])):
+        table = cb.inclusion(quick_fit(cb.IPCA(panel, 1, select=select), 10))
+        assert list(table.loc["beta"].index) == terms
+        assert list(table.loc["alpha"].index) == ["constant", *terms]
+
+
+def test_thin_periods_and_twins_fit_and_rows_may_come_in_any_order():
+    for panel in (small_panel(thin=True), twin_panel()):
+        assert np.isfinite(quick_fit(cb.IPCA(panel, 3)).posterior["beta_coefficient"]).all()
+    frame = panel_frame()
+    fits = [
+        quick_fit(cb.IPCA(cb.Panel(each, "ret", ["a"], lag=1), 1), 10)
+        for each in (frame, frame.sample(frac=1, random_state=0))
+    ]
+    pd.testing.assert_frame_equal(*map(cb.inclusion, fits))
+
+
+def test_more_factors_than_instruments():
+    with pytest.raises(cb.InputError, match=r"factors \(with 3 instruments\)"):
+        cb.IPCA(small_panel(), 4)

@@ -1,0 +1,94 @@
+import re
+import sys
+
+import matplotlib.image
+import pytest
+
+from cryptobayes.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::cryptobayes.errors.ConvergenceWarning")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cryptobayes", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def files(market, tmp_path):
+    market.price[:300].to_csv(tmp_path / "coin.csv")
+    market.covariates["equities"].cumsum().to_csv(tmp_path / "[bold]stocks.csv")
+    market.covariates.to_csv(tmp_path / "many.csv")
+
+
+def test_demo_prints_the_truth_beside_each_table_and_saves_figures(run, tmp_path):
+    code, out, _ = run("demo", "--draws", 100)
+    rows = re.findall(r"(?m)^ *(\w+) +\w+ +(in|out) +([\d.]+)", out)
+    assert code == 0
+    assert {equation for equation, _, _ in rows} == {"logit", "mean", "transition", "alpha", "beta"}
+    assert all((truth == "in") == (float(chance) > 0.5) for _, truth, chance in rows)
+    assert out.count("Forecast of") == 3
+    images = [matplotlib.image.imread(path) for path in (tmp_path / "figures").iterdir()]
+    assert len(images) == 7
+
+
+@pytest.mark.parametrize(("command", "equation"), [("regimes", "mean"), ("logit", "logit")])
+def test_commands_take_files_dates_and_transformations(run, files, command, equation):
+    options = "--transform [bold]stocks=diff --read many:column=gold --start 2022-02-01 --draws 100"
+    code, out, _ = run(command, "coin.csv", "[bold]stocks.csv", "many.csv", *options.split())
+    assert code == 0
+    assert "2022-02-01 to 2022-10-27" in out
+    assert float(re.search(rf"{equation} +\[bold\]stocks +([\d.]+)", out)[1]) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("regimes absent.csv", "absent.csv"),
+        ("regimes coin.csv many.csv", "column"),
+        ("regimes coin.csv --start 2031", "fewer than two"),
+        ("regimes coin.csv --start soon", "not a date"),
+        ("regimes coin.csv --states 1", "states"),
+        ("regimes coin.csv --horizon 0", "--horizon"),
+        ("regimes coin.csv --seed -1", "seed"),
+        ("regimes coin.csv --figures coin.csv", "coin.csv"),
+        ("logit coin.csv --threshold 4", "0.04 is 4%"),
+        ("logit coin.csv coin.csv --transform coin", "NAME=VALUE"),
+        ("logit coin.csv coin.csv --transform coin=square", "square"),
+        ("logit coin.csv coin.csv --transform gold=pct", "gold"),
+        ("logit coin.csv coin.csv coin.csv", "both called 'coin'"),
+        ("logit coin.csv --read colour=red", "colour"),
+        ("logit coin.csv --read gold:column=x", "gold"),
+        ("factors many.csv", "many.csv"),
+    ],
+)
+def test_bad_input_gives_one_line(run, files, arguments, message):
+    code, _, err = run(*arguments.split())
+    assert (code, err.count("\n")) == (2, 1)
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (
+            "regimes series/btc_usd.csv series/sp500.csv series/vix.csv --transform sp500=pct",
+            "1,020 daily",
+        ),
+        ("logit series/eth_usd.csv series/gold.csv --threshold 0.04", "1,020 daily"),
+        ("factors panels/cryptocompare.parquet --frequency weekly", "R² in sample"),
+    ],
+)
+def test_commands_on_real_files(run, real_data, arguments, expected):
+    words = [real_data / word if "/" in word else word for word in arguments.split()]
+    code, out, _ = run(*words, "--start", "2017-01-01", "--end", "2019-10-17", "--draws", 50)
+    assert code == 0
+    assert expected in out
