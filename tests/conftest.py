@@ -20,4 +20,4 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def market():
-    return cb.simulate_market(seed=3)
+    return cb.simulate_market(seed=1)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -19,7 +20,14 @@ from cryptobayes.models.forecast import PanelForecast, RegimeForecast, summarise
 
 _ROWS_EACH_END = 5
 _HISTORY_PERIODS = 90
-_FORMATS = {"probability": ".3f", "mcse": ".3f", "prior": ".2f", "ess": ",.0f", "r_hat": ".3f"}
+_FORMATS = {
+    "probability": ".3f",
+    "mcse": ".3f",
+    "prior": ".2f",
+    "ess": ",.0f",
+    "r_hat": ".3f",
+    "share": ".3f",
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Report:
         self.figures.mkdir(parents=True, exist_ok=True)
         console = Console(markup=False, emoji=False, highlight=False)
         console.rule(Text(name))
-        fit = model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal)
+        fit: Any = model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal)
         console.print(repr(fit), soft_wrap=True)
 
         table = cb.inclusion(fit).drop(columns="bayes_factor")

@@ -33,7 +33,7 @@ class Market(NamedTuple):
 
 
 def simulate_market(seed: int | None = None) -> Market:
-    """Simulate 1,000 days of one coin, and 400 days of a panel of 80.
+    """Simulate 1,000 days of one coin, and of a panel of 150.
 
     Examples
     --------
@@ -55,7 +55,7 @@ def simulate_market(seed: int | None = None) -> Market:
         "alpha": ("liquidity",),
         "beta": ("size", "momentum"),
     }
-    return Market(_price(rng, X), X, events, _panel(rng, dates[:400], n_coins=80), effects)
+    return Market(_price(rng, X), X, events, _panel(rng, dates, n_coins=150), effects)
 
 
 def _autoregressive(rng: np.random.Generator, persistence: np.ndarray, n: int) -> np.ndarray:
@@ -83,9 +83,9 @@ def _panel(rng: np.random.Generator, dates: pd.DatetimeIndex, n_coins: int) -> P
     ranks = scores.argsort(axis=1).argsort(axis=1) / (n_coins - 1) - 0.5
     size, momentum, liquidity = ranks[:-1, :, :3].transpose(2, 0, 1)
     market, trend = rng.normal([0.05, 0.1], 1, (len(dates) - 1, 1, 2)).transpose(2, 0, 1)
-    returns = -0.006 * liquidity + 0.03 * (1 - size) * market + 0.03 * momentum * trend
-    returns += rng.normal(0, 0.03, returns.shape)
-    coins = [f"coin_{i:02}" for i in range(n_coins)]
+    returns = -0.006 * liquidity + 0.03 * (1 - size) * market + 0.03 * (momentum + size) * trend
+    returns += rng.normal(0, 0.02, returns.shape)
+    coins = [f"coin_{i:03}" for i in range(n_coins)]
     index = pd.MultiIndex.from_product([dates, coins], names=["date", "asset"])
     frame = pd.DataFrame(scores.reshape(-1, len(names)), index, names)
     frame["ret"] = np.append(np.full(n_coins, np.nan), returns)

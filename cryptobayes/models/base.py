@@ -157,6 +157,10 @@ class Model(ABC):
             {dim: list(model.coords[dim]) for name in free for dim in dims[name]},
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The specification and the data. The graph and other cached parts are built again."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     def __repr__(self) -> str:
         return "\n  ".join(self._describe())
 

@@ -45,4 +45,4 @@ def simulated(function: Callable[..., Floats], length: int, *parameters: Any) ->
     def draw(seed: Any, *values: Floats) -> list[Floats]:
         return [function(np.random.default_rng(int(seed)), *values)]
 
-    return Call(draw, [(length,)])(pm.DiscreteUniform.dist(0, 2**62), *parameters)
+    return Call(draw, [(length,)])(pm.Uniform.dist(0, 2.0**53), *parameters)

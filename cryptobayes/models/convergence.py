@@ -21,12 +21,14 @@ def mixing(draws: xr.DataArray, *, binary: bool) -> pd.DataFrame:
     """``r_hat`` and ``ess`` of each element of draws by (chain, draw, ...).
 
     An element that never moves in any chain has no R-hat, and its ESS is the number of draws.
-    Chains stuck at different values give an infinite R-hat. Ranks say nothing more of a binary
-    variable than its values do, so it gets the plain split R-hat and the ESS of its mean.
+    Chains stuck at different values, or a NaN, give an infinite R-hat. Ranks add nothing to a
+    binary variable, so it gets the plain split R-hat and the ESS of its mean.
     """
     values = draws.to_numpy().reshape(*draws.shape[:2], -1).astype(float).transpose(2, 0, 1)
-    moves = np.ptp(values, axis=(1, 2)) > 0
+    spread = np.ptp(values, axis=(1, 2))
+    moves = spread > 0
     r_hat, ess = np.full(len(values), np.nan), np.full(len(values), float(values[0].size))
+    r_hat[np.isnan(spread)], ess[np.isnan(spread)] = np.inf, 0
     if moves.any():
         with np.errstate(divide="ignore", invalid="ignore"):
             ess[moves] = array_stats.ess(values[moves], method="mean" if binary else "bulk")

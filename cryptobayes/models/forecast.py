@@ -75,7 +75,7 @@ class RegimeForecast(Forecast):
     @property
     def cumulative_returns(self) -> xr.DataArray:
         """Simple returns since the last modelled date, by (chain, draw, date)."""
-        return (self.prices / self.last_price - 1).rename("cumulative_return")
+        return (self.prices / np.float64(self.last_price) - 1).rename("cumulative_return")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import SymbolicRandomVariable, support_point
-from pymc.distributions.shape_utils import change_dist_size, convert_shape, rv_size_is_none
+from pymc.distributions.shape_utils import change_dist_size, convert_shape
 from pymc.util import check_dist_not_registered
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
@@ -105,9 +105,7 @@ class HiddenMarkovRV(SymbolicRandomVariable):
     _print_name = ("HiddenMarkov", "\\operatorname{HiddenMarkov}")
 
     @classmethod
-    def rv_op(cls, emission: Any, transition: Any, initial: Any, *, size: Any = None) -> Any:
-        if not rv_size_is_none(size) and len(size):
-            raise InputError("HiddenMarkov models one series; declare one variable for each.")
+    def rv_op(cls, emission: Any, transition: Any, initial: Any) -> Any:
         rng = pt.random.shared_rng(seed=None)
         inner = [each.type() for each in (rng, emission, transition, initial)]
         n_dates, n_states = inner[1].shape
@@ -155,7 +153,7 @@ class HiddenMarkov(pm.Distribution):
     rv_op = HiddenMarkovRV.rv_op
 
     @classmethod
-    def dist(cls, emission: Any, transition: Any, initial: Any = None, **kwargs: Any) -> Any:
+    def dist(cls, emission: Any, transition: Any, initial: Any = None, *, shape: Any = None) -> Any:
         owner = getattr(emission, "owner", None)
         if getattr(getattr(owner, "op", None), "ndim_supp", None) != 0 or emission.ndim > 2:
             raise InputError(
@@ -166,7 +164,10 @@ class HiddenMarkov(pm.Distribution):
         if transition.ndim not in (2, 3):
             raise InputError("transition must have the shape (T - 1, K, K) or (K, K).")
         n_states = transition.shape[-1]
-        if shape := convert_shape(kwargs.get("shape")):
+        shape = convert_shape(shape) or ()
+        if len(shape) > 1:
+            raise InputError("HiddenMarkov models one series; declare one variable for each.")
+        if shape:
             n_dates = shape[-1]
         elif emission.ndim == 2:
             n_dates = emission.shape[0]
@@ -174,7 +175,7 @@ class HiddenMarkov(pm.Distribution):
             raise InputError("Give HiddenMarkov its length, through shape, dims or observed.")
         initial = pt.ones(n_states) / n_states if initial is None else pt.as_tensor(initial)
         emission = change_dist_size(emission, (n_dates, n_states))
-        return cls.rv_op(emission, transition, initial, size=shape[:-1] if shape else None)
+        return cls.rv_op(emission, transition, initial)
 
     def logp(value: Any, rng: Any, emission: Any, transition: Any, initial: Any) -> TensorVariable:
         return hidden_markov_logp(pm.logp(emission, value[:, None]), transition, initial)

@@ -240,5 +240,5 @@ class Logit(SeriesModel):
         designs = itertools.starmap(self._rows, paths)
         logits = [next(designs) @ self._coefficients(draw) for draw in self._each_draw(posterior)]
         chance = by_draw(expit(logits), posterior, date=dates).rename("probability")
-        events = (rng.random(chance.shape) < chance).astype(int).rename("event")
+        events = (chance > rng.random(chance.shape)).astype(int).rename("event")
         return EventForecast(events, chance)

@@ -168,7 +168,7 @@ class ReversibleJumpStep(_RegressionStep):
     >>> with pm.Model():
     ...     included = pm.Bernoulli("included", 0.5, shape=2)
     ...     beta = pm.Normal("beta", shape=2)
-    ...     y = pm.Normal("y", np.eye(2) @ (included * beta), 0.1, observed=[0.0, 1.0])
+    ...     y = pm.Normal("y", np.eye(2) @ (included * beta), 0.5, observed=[0.0, 0.2])
     ...     idata = pm.sample(step=ReversibleJumpStep([included, beta]), quiet=True)
     """
 

@@ -197,5 +197,7 @@ def test_oversized_requests_are_refused():
 
 
 def test_reading_data_does_not_import_pymc():
-    program = "import sys, cryptobayes as cb; cb.read_series, cb.Panel; print('pymc' in sys.modules)"
+    program = (
+        "import sys, cryptobayes as cb; cb.read_series, cb.Panel; print('pymc' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

@@ -46,12 +46,16 @@ def test_likelihood_and_regimes_match_statsmodels(own_history):
         2,
         "n",
         in_mean[mean.columns],
-        in_stay[stay.columns].to_numpy(),
+        exog_tvtp=in_stay[stay.columns].to_numpy(),
         switching_variance=True,
     )
     # statsmodels takes both rows' logits of going to state 0, and moves twice before date 0.
     to_zero = stay.to_numpy() * [[1], [-1]]
-    parameters = np.concatenate([to_zero.T.ravel(), mean.to_numpy().T.ravel(), truth["sigma"] ** 2])
+    parameters = np.empty(theirs.k_params)
+    for k in range(2):
+        parameters[theirs.parameters[k, "regime_transition"]] = to_zero[k]
+        parameters[theirs.parameters[k, "exog"]] = mean.loc[k]
+        parameters[theirs.parameters[k, "variance"]] = float(truth["sigma"][k]) ** 2
     first = theirs.regime_transition_matrix(parameters)[..., 0]
     theirs.initialize_known(np.linalg.solve(first @ first, [0.5, 0.5]))
     result = theirs.smooth(parameters)

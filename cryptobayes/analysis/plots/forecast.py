@@ -75,7 +75,7 @@ def _expected_returns(forecast: PanelForecast, ax: Axes | None) -> Figure:
         ("mispricing", "risk_compensation"), COLOURS, (-0.2, 0.2), strict=False
     ):
         ax.barh(y + offset, table[part], 0.38, color=colour, label=part.replace("_", " "))
-    ax.hlines(y, interval["5%"], interval["95%"], INK, linewidth=1)
+    ax.hlines(y, interval["5%"], interval["95%"], colors=INK, linewidth=1)
     ax.plot(table["mean"].to_numpy(), y, "o", color=INK, markersize=3, label="sum, 90% interval")
     ax.axvline(0, color=INK, linewidth=0.5)
     name_rows(ax, table.index.get_level_values("asset"))

@@ -31,7 +31,14 @@ def plot_inclusion(
         if np.isfinite(rows["prior"]).all():
             last = i == len(equations) - 1
             ends = y - height / 2, y + height / 2
-            ax.vlines(rows["prior"], *ends, INK, ":", "prior" if last else "", linewidth=1)
+            ax.vlines(
+                rows["prior"],
+                *ends,
+                colors=INK,
+                linestyles=":",
+                label="prior" if last else "",
+                linewidth=1,
+            )
     name_rows(ax, terms)
     ax.set(xlim=(0, 1), xlabel="posterior inclusion probability")
     legend_above(ax)

@@ -70,7 +70,7 @@ class Design:
             total=cross.sum(axis=-1),
             outside=np.maximum(np.add.reduceat(returns**2, self.bounds[:-1]) - inside, 0.0),
             rank=self._whitener.any(axis=1).sum(axis=1).astype(float),
-            count=np.diff(self.bounds).astype(float),
+            n_rows=np.diff(self.bounds).astype(float),
         )
 
     def replicate(self, rng: np.random.Generator, theta: Structure) -> Floats:

@@ -80,7 +80,7 @@ class _Likelihood:
         """Z_t'r_t, then the squares and the dimensions inside and outside the instruments' span."""
         data = self.design.statistics(value / self.scale)
         squares = np.array([data.total[-1, -1], data.outside.sum()])
-        dimensions = np.array([data.rank.sum(), data.count.sum() - data.rank.sum()])
+        dimensions = np.array([data.rank.sum(), data.n_rows.sum() - data.rank.sum()])
         return [data.cross[-1, :-1].T.copy(), squares, dimensions]
 
     def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:

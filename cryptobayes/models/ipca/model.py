@@ -241,7 +241,7 @@ class IPCA(Model):
 
     @cached_property
     def _log_jacobians(self) -> Floats:
-        return -self._statistics.count * np.log(self.constants.scale)
+        return -self._statistics.n_rows * np.log(self.constants.scale)
 
     def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         return stats["loglik"].to_numpy() + self._log_jacobians.sum()

@@ -1,5 +1,7 @@
 """Name the states after sampling: state 0 is the calmest."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import xarray as xr
 
@@ -9,7 +11,7 @@ from cryptobayes.samplers.kernels.compiler import Floats, Ints
 def order_states(posterior: xr.Dataset) -> xr.Dataset:
     """Sort each draw's states by σ, permuting every array that is indexed by state together."""
     order = np.argsort(posterior["variance"].to_numpy(), axis=-1)
-    ordered = {}
+    ordered: dict[Hashable, xr.DataArray] = {}
     for name, draws in posterior.items():
         if name == "destination":
             ordered[name] = draws.copy(data=_reorder_destinations(draws.to_numpy(), order))

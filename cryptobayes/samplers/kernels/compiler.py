@@ -38,7 +38,11 @@ def _compiled[F: Callable[..., Any]](function: F, **options: Any) -> F:
     chosen = config.CACHE_DIR
     config.CACHE_DIR = str(Path(chosen or _FOLDER / "__pycache__") / f"{SOURCE_VERSION:x}")
     try:
-        options |= {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function))
+        options |= {
+            "no_cfunc_wrapper": True,
+            "error_model": "numpy",
+            "fastmath": {"reassoc", "contract"},
+        }
+        return cast(F, numba.njit(cache=True, **options)(function))
     finally:
         config.CACHE_DIR = chosen

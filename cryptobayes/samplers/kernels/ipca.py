@@ -31,7 +31,7 @@ class PanelStatistics(NamedTuple):
     total: Floats  # (L + 1, L + 1): its sum over the periods
     outside: Floats  # (T,): r'r less the part in the span of Z_t
     rank: Floats  # (T,): of Z_t
-    count: Floats  # (T,): number of assets
+    n_rows: Floats  # (T,): number of assets
 
 
 class Parameters(NamedTuple):
@@ -61,7 +61,8 @@ def stack_priors(
 ) -> tuple[SpikeSlab, SpikeSlab]:
     """``Priors.means`` and ``Priors.gammas``, from priors with one column per instrument."""
     if alpha is None:
-        alpha = SpikeSlab(np.empty(0, int), *np.empty((3, 0)), np.zeros(2, int), np.zeros((1, 1)))
+        none = np.empty(0)
+        alpha = SpikeSlab(np.empty(0, int), none, none, none, np.zeros(2, int), np.zeros((1, 1)))
     n_alpha, n_beta = len(alpha.log_odds), len(beta.log_odds)
     means = alpha._replace(
         group=np.append(alpha.group, [-1] * n_factors),
@@ -170,8 +171,8 @@ def log_densities(
     squares = np.outer(v, v).ravel() @ data.cross.reshape(len(v) ** 2, -1) / inside
     squares += data.outside / outside - ((v @ marginal.whitened) ** 2).sum(axis=0)
     log_determinant = 2 * np.log(np.diagonal(marginal.root)).sum(axis=1)
-    log_determinant += data.rank * np.log(inside) + (data.count - data.rank) * np.log(outside)
-    return -0.5 * (squares + log_determinant + data.count * np.log(2 * np.pi))
+    log_determinant += data.rank * np.log(inside) + (data.n_rows - data.rank) * np.log(outside)
+    return -0.5 * (squares + log_determinant + data.n_rows * np.log(2 * np.pi))
 
 
 def factor_moments(data: PanelStatistics, factors: Floats) -> Floats:
@@ -303,6 +304,6 @@ def _update_variances(
 ) -> None:
     inside = inside_squares(moments, alphas(priors, theta), loadings(priors, theta))
     squares = np.array([inside, data.outside.sum()])
-    dimensions = np.array([data.rank.sum(), data.count.sum() - data.rank.sum()])
+    dimensions = np.array([data.rank.sum(), data.n_rows.sum() - data.rank.sum()])
     gammas = rng.standard_gamma(priors.variance_shape + 0.5 * dimensions)
     theta.variance[:] = (priors.variance_scale + 0.5 * squares) / gammas

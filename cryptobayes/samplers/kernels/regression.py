@@ -18,7 +18,7 @@ class CrossProducts(NamedTuple):
     """Sufficient statistics of each block's regression of y on X with weights W."""
 
     matrix: Floats  # (block, column + 1, column + 1): [X y]' W [X y]
-    count: Floats  # (block,): number of rows
+    n_rows: Floats  # (block,)
 
 
 class SpikeSlab(NamedTuple):
@@ -130,7 +130,7 @@ def draw_coefficients(
     for b in range(len(slab)):
         root, residual = _posterior_root(data.matrix[b], prior, columns)
         if prior.variance_shape > 0:
-            shape, squares = prior.variance_shape + 0.5 * data.count[b], residual + prior_squares
+            shape, squares = prior.variance_shape + 0.5 * data.n_rows[b], residual + prior_squares
             variance[b] = (prior.variance_scale + 0.5 * max(squares, 0.0)) / rng.standard_gamma(
                 shape
             )

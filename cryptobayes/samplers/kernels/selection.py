@@ -177,7 +177,7 @@ def _log_evidence_ratio(table: _Tableau, n: int, data: CrossProducts, prior: Spi
         added_squares = trial[n, n]
         if prior.variance_shape > 0:
             before = 2 * prior.variance_scale + swept[b, p, p]
-            shape = prior.variance_shape + 0.5 * data.count[b]
+            shape = prior.variance_shape + 0.5 * data.n_rows[b]
             log_ratio -= shape * math.log1p(added_squares / before)
         else:
             log_ratio -= 0.5 * added_squares
