@@ -1,6 +1,5 @@
 """Which terms are in: posterior inclusion probabilities, and the models that they make up."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -92,15 +91,6 @@ def inclusion(
     if not tables:
         return pd.DataFrame([], pd.MultiIndex.from_tuples([], names=_LEVELS), _COLUMNS, float)
     return pd.concat(tables, names=_LEVELS)
-
-
-def compare_inclusion(fits: Mapping[str, Fit]) -> pd.DataFrame:
-    """Inclusion probabilities side by side: a column per fit, NaN where a term is no candidate."""
-    if not isinstance(fits, Mapping) or not fits:
-        raise InputError('Name the fits to compare, as in {"BTC": fit, "ETH": other_fit}.')
-    table = pd.concat({name: inclusion(fit)["probability"] for name, fit in fits.items()}, axis=1)
-    equation = pd.factorize(table.index.get_level_values("equation"))[0]
-    return table.iloc[np.argsort(equation, kind="stable")]
 
 
 def _draws_table(source: Source, var_name: str | None) -> pd.DataFrame:

@@ -38,6 +38,11 @@ class Sample:
             raise InputError("This needs a response that is indexed by date.")
         return self.dates.freq or infer_period(self.dates, "the response")
 
+    def recent(self, origins: np.ndarray) -> np.ndarray:
+        """The last ``lag`` rows of covariates, at least one, at each position in the dates."""
+        rows = origins[:, None] + self.lag - np.arange(max(self.lag, 1))[::-1]
+        return self.known.to_numpy(float)[rows]
+
     def describe(self) -> list[str]:
         """The span and the timing, for a model's summary."""
         span = f"{len(self.dates):,} rows"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 from pytensor.graph.replace import graph_replace
 
 from cryptobayes.data.calendar import DateLike
+from cryptobayes.data.checks import check_count
 from cryptobayes.errors import InputError
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.fitting import Fit, Sampling, Seed, fit_model, generator
-from cryptobayes.models.forecast import Forecast
+from cryptobayes.models.fitting import Fit, Sampling, Seed, check_storage, fit_model, generator
+from cryptobayes.models.forecast import Forecast, by_draw
 from cryptobayes.samplers.base import INTERPRETED, KernelStep
 from cryptobayes.samplers.kernels.compiler import Floats
 
@@ -88,6 +89,7 @@ class Model(ABC):
         sweeps: int | None = None,
         seed: Seed = None,
         progressbar: bool = True,
+        warm_start: Fit | None = None,
     ) -> Fit[Self]:
         """Sample the posterior with ``pm.sample`` and the compiled steps.
 
@@ -102,13 +104,17 @@ class Model(ABC):
             a fit that narrowly fails to converge is run once more with up to 8 times as many.
         seed
             The same seed gives the same draws, whatever ``cores`` is.
+        warm_start
+            A fit of a similar model, whose last draws start the chains wherever the shapes agree.
 
         Warns
         -----
         ConvergenceWarning
             Once, naming the quantities that have not converged.
         """
-        return fit_model(self, Sampling(draws, tune, chains, cores, sweeps, progressbar), seed)
+        return fit_model(
+            self, Sampling(draws, tune, chains, cores, sweeps, progressbar, warm_start), seed
+        )
 
     def simulate(
         self, parameters: Mapping[str, ArrayLike] | None = None, *, seed: Seed = None
@@ -130,6 +136,18 @@ class Model(ABC):
                 truth = simulated._derive(prior).isel(chain=0, draw=0, drop=True)
                 return Simulation(simulated, truth)
         raise InputError("The simulated series overflows: its own-lag coefficient is explosive.")
+
+    def prior_predictive(self, draws: int = 200, *, seed: Seed = None) -> xr.DataTree:
+        """Draw parameters from the prior and data from each, for ArviZ's predictive plots.
+
+        Vague priors give wild data: under the default ones an NHPG's own lag can be explosive.
+        """
+        check_count(draws, "draws", 1, 1_000_000)
+        rng = generator(seed)
+        prior = self.sample_prior(draws, seed=rng)
+        observed, replicated = self._replications(prior, rng)
+        groups = {"prior": self._derive(prior), "prior_predictive": replicated}
+        return xr.DataTree.from_dict(groups | {"observed_data": observed})
 
     def sample_prior(
         self, draws: int, given: Mapping[str, ArrayLike] | None = None, seed: Seed = None
@@ -156,6 +174,15 @@ class Model(ABC):
             },
             {dim: list(model.coords[dim]) for name in free for dim in dims[name]},
         )
+
+    def _with_chances(self, chances: Callable[[Equation], ArrayLike], scale: float = 1) -> Self:
+        """The same model with other prior inclusion probabilities, and its slabs rescaled."""
+        model: Any = self
+        priors = model.priors
+        for each in (equation for equation in self.equations if equation.candidates):
+            values = np.broadcast_to(chances(each), len(each.candidates)).astype(float).tolist()
+            priors = priors.varied(each, dict(zip(each.candidates, values, strict=True)), scale)
+        return dataclasses.replace(model, priors=priors)
 
     def __getstate__(self) -> dict[str, Any]:
         """The specification and the data. The graph and other cached parts are built again."""
@@ -199,6 +226,30 @@ class Model(ABC):
     def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         """Simulate the response at one draw."""
 
+    def _observed_part(self, response: Floats) -> np.ndarray:
+        """A simulated response as the graph's observed variable holds it."""
+        return response
+
+    def _replications(self, draws: xr.Dataset, seed: Seed) -> tuple[xr.Dataset, xr.Dataset]:
+        """The observed variable, and a replication of it at each draw."""
+        (rv,), rng = self.pymc.observed_RVs, generator(seed)
+        data, dims = self.pymc.rvs_to_values[rv].data, self.pymc.named_vars_to_dims.get(rv.name)
+        coords = (
+            {dims[0]: list(self.pymc.coords[dims[0]])}
+            if dims
+            else {f"{rv.name}_dim_0": range(len(data))}
+        )
+        check_storage(draws.sizes["chain"] * draws.sizes["draw"] * len(data), "The replications")
+        values = [
+            self._observed_part(self._replicate(draw, rng)) for draw in self._each_draw(draws)
+        ]
+        replicated = by_draw(values, draws, **coords).to_dataset(name=rv.name)
+        return xr.Dataset({rv.name: (list(coords), data)}, coords), replicated
+
+    @abstractmethod
+    def _with_surrogates(self, rng: np.random.Generator) -> Self:
+        """The same model on covariates that look like its own, but cannot matter."""
+
     @abstractmethod
     def _with_response(self, response: Floats) -> Self:
         """The same model, constants included, of a simulated response."""
@@ -206,6 +257,10 @@ class Model(ABC):
     @abstractmethod
     def _extended(self, end: DateLike | None) -> Self:
         """The same model, constants included, running on to a later date."""
+
+    @abstractmethod
+    def _updated(self, data: Any, X: pd.DataFrame | None) -> Self:
+        """The same model, constants included, running on through newer data."""
 
     @abstractmethod
     def _forecast(
@@ -222,3 +277,10 @@ class Model(ABC):
         arrays = {rv.name: np.array(posterior[rv.name], order="C") for rv in self.pymc.free_RVs}
         for position in np.ndindex(posterior.sizes["chain"], posterior.sizes["draw"]):
             yield {name: array[position] for name, array in arrays.items()}
+
+
+def check_model(model: object, kind: type = Model) -> None:
+    """Refuse anything but a ``kind`` of model."""
+    if not isinstance(model, kind):
+        hint = " A fit's model is fit.model." if isinstance(model, Fit) else ""
+        raise InputError(f"This takes a {kind.__name__}, not a {type(model).__name__}.{hint}")

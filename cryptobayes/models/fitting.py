@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,10 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from cryptobayes.data.calendar import DateLike
-from cryptobayes.data.checks import check_count, label
+from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.convergence import diagnose, explain_failure, shortfall
-from cryptobayes.models.forecast import Forecast
+from cryptobayes.models.forecast import Forecast, by_draw
 from cryptobayes.samplers.base import INTERPRETED
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ type Seed = int | np.random.Generator | None
 
 MAX_STORED_VALUES = 200_000_000
 MAX_HORIZON = 10_000
+_REPLICATED_VALUES = 20_000_000
 
 # Messages about a run go where PyMC's do.
 _log = logging.getLogger("pymc")
@@ -86,8 +88,75 @@ class Fit[M: Model]:
     def converged(self) -> bool:
         return bool(self.diagnostics["converged"].all())
 
+    def thinned(self, draws: int) -> Fit[M]:
+        """The same fit with about ``draws`` draws in all, spread evenly over the chains."""
+        check_count(draws, "draws", 1, 2**62)
+        stride = math.ceil(self.posterior["loglik"].size / draws)
+        return Fit(self.model, self.idata.isel(draw=slice(None, None, stride)))
+
+    def posterior_predictive(self, draws: int | None = None, *, seed: Seed = None) -> xr.DataTree:
+        """Replicate the modelled data at about ``draws`` draws, for ArviZ's predictive plots.
+
+        States, factors and own history are simulated afresh; covariates are held. By default there
+        are 1,000 replications, or fewer of large data. The fit's own ``idata`` is not changed.
+        """
+        (observed,) = self.idata["observed_data"].to_dataset().values()
+        default = max(1, min(1_000, _REPLICATED_VALUES // observed.size))
+        tree = self.thinned(default if draws is None else draws).idata.copy()
+        tree["observed_data"], tree["posterior_predictive"] = self.model._replications(
+            tree["posterior"].to_dataset(), seed
+        )
+        return tree
+
+    def log_likelihood(self) -> xr.DataTree:
+        """The draws with a ``log_likelihood`` group for ``az.loo``: each date given its past."""
+        model, posterior = self.model, self.posterior
+        check_storage(posterior["loglik"].size * len(model.dates), "The log-likelihood terms")
+        terms = [model._log_densities(draw) for draw in model._each_draw(posterior)]
+        by_date = by_draw(terms, posterior, date=model.dates.rename("date")).dropna("date")
+        tree = self.idata.copy()
+        tree["log_likelihood"] = by_date.to_dataset(name=model.pymc.observed_RVs[0].name)
+        return tree
+
+    def update(self, data: Any, X: pd.DataFrame | None = None) -> Fit[M]:
+        """Take in newer observations without a refit, so that forecasts start from them.
+
+        The parameter draws and the scalings stay as they are. States and own history catch up.
+
+        Parameters
+        ----------
+        data, X
+            The series (or prices) and covariates, either whole or only the new rows; where they
+            overlap the old ones, they win. For IPCA, a newer panel.
+        """
+        model, last = self.model._updated(data, X), self.model.dates[-1]
+        if model.dates[-1] <= last:
+            raise InputError(
+                f"The newer data, with their covariates, do not go past {label(last)}."
+            )
+        return Fit(model, self.idata)
+
+    def refit(self, model: Literal["median", "top"], **settings: Any) -> Fit[M]:
+        """Fit only the median-probability model, or only the most probable one.
+
+        ``settings`` go to :meth:`Model.fit`.
+        """
+        check_choice(model, "model", ("median", "top"))
+        names = [each.indicator for each in self.model.equations if each.candidates]
+        draws = {name: np.concatenate(self.posterior[name].to_numpy()) for name in names}
+        chosen = {name: each.mean(axis=0) > 0.5 for name, each in draws.items()}
+        if model == "top" and draws:
+            _, first, counts = np.unique(np.hstack([*draws.values()]), True, False, True, axis=0)
+            chosen = {name: each[first[counts.argmax()]] for name, each in draws.items()}
+        return self.model._with_chances(lambda equation: chosen[equation.indicator]).fit(**settings)
+
     def forecast(
-        self, h: int = 1, covariates: pd.DataFrame | None = None, *, seed: Seed = None
+        self,
+        h: int = 1,
+        covariates: pd.DataFrame | None = None,
+        *,
+        model: Literal["average", "median", "top"] = "average",
+        seed: Seed = None,
     ) -> Forecast:
         """Draw the next ``h`` periods from the posterior predictive, one path per posterior draw.
 
@@ -98,11 +167,17 @@ class Fit[M: Model]:
         covariates
             Future covariates to condition on, by their own dates. With a lag of 1 they must cover
             T+1 to T+h-1. Without them the covariates are simulated too.
+        model
+            Average over the models, or use one of them alone, which costs a :meth:`refit`.
         """
         check_count(h, "h", 1, MAX_HORIZON)
-        posterior = self.posterior
-        check_storage(h * posterior["loglik"].size, "The forecast's draws")
-        return self.model._forecast(posterior, h, covariates, generator(seed))
+        check_choice(model, "model", ("average", "median", "top"))
+        check_storage(h * self.posterior["loglik"].size, "The forecast's draws")
+        fit, rng = self, generator(seed)
+        if model != "average":
+            chains, draws = self.posterior["loglik"].shape
+            fit = self.refit(model, draws=draws, chains=chains, seed=rng, progressbar=False)
+        return fit.model._forecast(fit.posterior, h, covariates, rng)
 
     def log_predictive(self, end: DateLike | None = None) -> pd.Series:
         """Score the model's data after its last modelled date, up to ``end``.
@@ -125,10 +200,17 @@ class Fit[M: Model]:
         chains, draws = self.posterior["loglik"].shape
         verdict = "converged" if self.converged else "NOT converged"
         table = self.diagnostics
-        return (
-            f"{self.model!r}\n  {chains} chains of {draws:,} draws, {verdict}: "
-            f"R-hat at most {table['r_hat'].max():.3f}, ESS at least {table['ess'].min():,.0f}"
-        )
+        lines = [
+            repr(self.model),
+            f"{chains} chains of {draws:,} draws, {verdict}: R-hat at most "
+            f"{table['r_hat'].max():.3f}, ESS at least {table['ess'].min():,.0f}",
+        ]
+        if (trained_to := self.posterior.attrs["trained_to"]) != label(self.model.dates[-1]):
+            lines.append(f"updated: the parameters were learned from the data up to {trained_to}")
+        if (found := self.idata["sample_stats"].get("n_modes")) is not None and found.max() > 1:
+            counts = ", ".join(f"{n:.0f}" for n in found.to_numpy()[:, 0])
+            lines.append(f"the chains' searches found {counts} modes; cb.modes(fit) weighs them")
+        return "\n  ".join(lines)
 
 
 def check_fit(fit: object, kind: type = object) -> None:
@@ -148,6 +230,7 @@ class Sampling(NamedTuple):
     cores: int | None
     sweeps: int | None
     progressbar: bool
+    warm_start: Fit | None
 
 
 def fit_model[M: Model](model: M, settings: Sampling, seed: Seed) -> Fit[M]:
@@ -170,7 +253,7 @@ def fit_model[M: Model](model: M, settings: Sampling, seed: Seed) -> Fit[M]:
 
 def _sample[M: Model](model: M, settings: Sampling, rng: np.random.Generator) -> Fit[M]:
     """Run ``pm.sample`` with the model's step, and label the draws."""
-    draws, tune, chains, cores, sweeps, progressbar = settings
+    draws, tune, chains, cores, sweeps, progressbar, warm_start = settings
     cores = _available_cores() if cores is None else cores
     check_count(draws, "draws", 4, 10_000_000)
     check_count(tune, "tune", 0, 10_000_000)
@@ -190,7 +273,7 @@ def _sample[M: Model](model: M, settings: Sampling, rng: np.random.Generator) ->
             chains=chains,
             cores=min(cores, chains),
             step=step,
-            initvals=model._starts(),
+            initvals=model._starts() if warm_start is None else _warm(model, warm_start, chains),
             random_seed=rng,
             progressbar=progressbar,
             quiet=not progressbar,
@@ -202,9 +285,26 @@ def _sample[M: Model](model: M, settings: Sampling, rng: np.random.Generator) ->
             raise KeyboardInterrupt
         posterior, stats = model._derive(idata["posterior"].to_dataset()), idata["sample_stats"]
         posterior["loglik"] = ("chain", "draw"), model._log_likelihood(posterior, stats.dataset)
-    idata["posterior"] = posterior.assign_attrs(sweeps=sweeps)
+    idata["posterior"] = posterior.assign_attrs(sweeps=sweeps, trained_to=label(model.dates[-1]))
     idata["sample_stats"] = stats.to_dataset().drop_vars("loglik", errors="ignore")
     return Fit(model, idata)
+
+
+def _warm(model: Model, earlier: Fit, chains: int) -> list[dict[str, Any]]:
+    """Each chain's initial values: an earlier chain's last draw, where its labels are the same."""
+    check_fit(earlier, type(model))
+    graph, last = model.pymc, earlier.posterior.isel(draw=-1)
+    names = [
+        rv.name
+        for rv in graph.free_RVs
+        if rv.name in last
+        and all(tuple(last[dim].to_numpy()) == graph.coords[dim] for dim in last[rv.name].dims[1:])
+    ]
+    return [
+        model._starts()
+        | {name: last[name].to_numpy()[chain % last.sizes["chain"]] for name in names}
+        for chain in range(chains)
+    ]
 
 
 def _available_cores() -> int:

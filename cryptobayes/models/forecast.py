@@ -1,12 +1,13 @@
 """Draws from the posterior predictive distribution of the coming periods."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cryptobayes.data.checks import checked_series
 from cryptobayes.errors import InputError
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -40,6 +41,27 @@ class Forecast:
         """A row per date, with the mean and the quantiles."""
         return summarise(self.draws, quantiles)
 
+    def value_at_risk(self, level: float = 0.95) -> pd.Series:
+        """The loss, as a positive number, that is exceeded with the chance 1 - ``level``.
+
+        For a model built from prices it is a share of the last price, held until each date.
+        """
+        return (-self._worst(level)[1]).to_series().rename("value_at_risk")
+
+    def expected_shortfall(self, level: float = 0.95) -> pd.Series:
+        """The mean loss when it is at least :meth:`value_at_risk`."""
+        outcomes, edge = self._worst(level)
+        return (-outcomes.where(outcomes <= edge).mean(DRAW_DIMS)).to_series().rename("shortfall")
+
+    def _worst(self, level: float) -> tuple[xr.DataArray, xr.DataArray]:
+        if not 0.5 <= level < 1:
+            raise InputError(f"level is a confidence such as 0.95 or 0.99, not {level!r}.")
+        outcomes = self._outcomes()
+        return outcomes, outcomes.quantile(1 - level, DRAW_DIMS)
+
+    def _outcomes(self) -> xr.DataArray:
+        return self.draws
+
     def __repr__(self) -> str:
         return f"Forecast of {self.draws.name}\n{self.summary()!r}"
 
@@ -48,12 +70,13 @@ class Forecast:
 class RegimeForecast(Forecast):
     """A forecast of a series and its ``states``, both by (chain, draw, date).
 
-    ``last_price`` is the price on the last modelled date, for a model built from prices.
+    ``last`` is the value on the last modelled date: the price, for a model built ``from_prices``.
     """
 
     states: xr.DataArray
     n_states: int
-    last_price: float | None
+    last: float
+    from_prices: bool
 
     @property
     def regimes(self) -> pd.DataFrame:
@@ -64,18 +87,33 @@ class RegimeForecast(Forecast):
     @property
     def prices(self) -> xr.DataArray:
         """Price paths, by (chain, draw, date)."""
-        if self.last_price is None:
+        if not self.from_prices:
             raise InputError("Only a model built from prices forecasts them; see from_prices.")
         log_price = self.draws
         if self.draws.name == "log_return":
-            log_price = np.log(self.last_price) + self.draws.cumsum("date")
+            log_price = np.log(self.last) + self.draws.cumsum("date")
         with np.errstate(over="ignore"):
             return self.draws.copy(data=np.exp(log_price.to_numpy())).rename("price")
 
     @property
     def cumulative_returns(self) -> xr.DataArray:
         """Simple returns since the last modelled date, by (chain, draw, date)."""
-        return (self.prices / np.float64(self.last_price) - 1).rename("cumulative_return")
+        return (self.prices / self.last - 1).rename("cumulative_return")
+
+    @property
+    def levels(self) -> xr.DataArray:
+        """The prices, or the series itself for a model not built from prices."""
+        return self.prices if self.from_prices else self.draws
+
+    def crossing(self, level: float) -> pd.Series:
+        """The chance that a close has reached ``level`` by each date, from above or from below."""
+        if not np.isfinite(level):
+            raise InputError(f"level must be a finite number, not {level!r}.")
+        beyond = self.levels >= level if level >= self.last else self.levels <= level
+        return (beyond.cumsum("date") > 0).mean(DRAW_DIMS).to_series().rename("probability")
+
+    def _outcomes(self) -> xr.DataArray:
+        return self.cumulative_returns if self.from_prices else self.draws
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,3 +150,16 @@ class PanelForecast(Forecast):
         }
         means = pd.DataFrame({k: part.mean(DRAW_DIMS).to_series() for k, part in parts.items()})
         return means.join(summarise(self.draws, quantiles).drop(columns="mean"))
+
+    def expected(self, quantiles: Sequence[float] = (0.05, 0.95)) -> pd.DataFrame:
+        """The expected return and each of its parts, with intervals: columns (part, statistic)."""
+        parts = self.expected_returns, self.mispricing, self.risk_compensation
+        return pd.concat({part.name: summarise(part, quantiles) for part in parts}, axis=1)
+
+    def portfolio(self, weights: Mapping[str, float] | pd.Series) -> Forecast:
+        """The forecast of a portfolio's return. Weights are used as given; others are 0."""
+        held = checked_series(pd.Series(weights), "weights", dated=False)
+        for asset in held.index[~held.index.isin(self.draws["asset"].to_numpy()) | held.isna()]:
+            raise InputError(f"{asset!r} has no weight, or is not among the forecast's assets.")
+        returns = self.draws.sel(asset=held.index.to_numpy()) * held.to_numpy()
+        return Forecast(returns.sum("asset").rename("portfolio_return"))

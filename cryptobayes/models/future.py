@@ -2,9 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cryptobayes.data.checks import checked_frame, label
 from cryptobayes.data.sample import Sample
@@ -12,6 +14,35 @@ from cryptobayes.errors import InputError
 from cryptobayes.samplers.kernels.compiler import Floats
 
 _VALUES_PER_BATCH = 1_000_000
+
+
+class CovariateProcess(NamedTuple):
+    """Each column's own AR(1). Shocks are resampled a whole row at a time, which keeps the
+    columns' correlation and their tails.
+    """
+
+    persistence: Floats  # (column,)
+    shocks: Floats  # (date, column), each with its column's intercept
+
+    @classmethod
+    def measure(cls, known: ArrayLike) -> Self:
+        values = np.asarray(known, float)
+        last, now = values[:-1] - values[:-1].mean(axis=0), values[1:]
+        variance = np.maximum((last**2).sum(axis=0), np.finfo(float).tiny)
+        persistence = np.clip((last * (now - now.mean(axis=0))).sum(axis=0) / variance, -1, 1)
+        return cls(persistence, now - persistence * values[:-1])
+
+    def paths(self, recent: Floats, lag: int, h: int, rng: np.random.Generator) -> Floats:
+        """The rows (path, h, column) that explain h periods: ``lag`` known ones, then new ones.
+
+        ``recent`` (path, row, column) holds the last ``lag`` known rows, and at least one.
+        """
+        paths, value = np.empty((len(recent), h, recent.shape[2])), recent[:, -1]
+        paths[:, :lag] = recent[:, : min(lag, h)]
+        for t in range(lag, h):
+            shocks = self.shocks[rng.integers(len(self.shocks), size=len(recent))]
+            value = paths[:, t] = self.persistence * value + shocks
+        return paths
 
 
 def future_dates(last: pd.Timestamp, period: pd.DateOffset, h: int) -> pd.DatetimeIndex:
@@ -38,19 +69,8 @@ def covariate_paths(
 
 
 def continuations(known: Floats, lag: int, h: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """Paths of ``h`` rows: the last ``lag`` known rows, then simulated ones.
-
-    Each column follows its own AR(1). Residuals are resampled a whole row at a time, which keeps
-    the columns' correlation and their tails.
-    """
-    last, now = known[:-1] - known[:-1].mean(axis=0), known[1:]
-    variance = np.maximum((last**2).sum(axis=0), np.finfo(float).tiny)
-    persistence = np.clip((last * (now - now.mean(axis=0))).sum(axis=0) / variance, -1, 1)
-    shocks = now - persistence * known[:-1]
+    """An endless supply of simulated paths from the end of ``known``."""
+    process, last = CovariateProcess.measure(known), known[-max(lag, 1) :]
     batch = min(1_000, 1 + _VALUES_PER_BATCH // (h * known.shape[1] + 1))
     while True:
-        paths, value = np.empty((batch, h, known.shape[1])), known[-1]
-        paths[:, :lag] = known[len(known) - lag :][:h]
-        for t in range(lag, h):
-            value = paths[:, t] = persistence * value + rng.choice(shocks, batch)
-        yield from paths
+        yield from process.paths(np.broadcast_to(last, (batch, *last.shape)), lag, h, rng)

@@ -112,9 +112,9 @@ class Logit(SeriesModel):
         return kind(self.pymc.free_RVs, sweeps=sweeps, model=self.pymc)
 
     def _declare(self) -> None:
-        pm.modelcontext(None).add_coord("date", self._events.index)
+        pm.modelcontext(None).add_coord("date", self.events.index)
         logit = self._design @ self.equations[0].declare()
-        pm.Bernoulli("event", logit_p=logit, observed=self._events.to_numpy(int), dims="date")
+        pm.Bernoulli("event", logit_p=logit, observed=self.events.to_numpy(int), dims="date")
 
     # The data
 
@@ -141,7 +141,8 @@ class Logit(SeriesModel):
         return on_calendar(events, "the response") if self._needs_calendar else events.dropna()
 
     @cached_property
-    def _events(self) -> pd.Series:
+    def events(self) -> pd.Series:
+        """The events that are modelled, 0 or 1, without the missing ones."""
         return self.sample.response.dropna()
 
     def _split_returns(self) -> tuple[Floats, Floats]:
@@ -150,13 +151,13 @@ class Logit(SeriesModel):
         return returns[: -len(self.dates)], returns[-len(self.dates) :]
 
     def _measure_history(self) -> OwnHistory:
-        if self._events.nunique() < 2:
+        if self.events.nunique() < 2:
             hint = "" if self.threshold is None else " The threshold is a fraction: 0.04 is 4%."
-            how_often = "always" if self._events.any() else "never"
+            how_often = "always" if self.events.any() else "never"
             raise InputError(f"The event {how_often} happens over the modelled dates.{hint}")
         if self.own_history:
             return OwnHistory.measure(*self._split_returns())
-        return OwnHistory.none(self._events.to_numpy())
+        return OwnHistory.none(self.events.to_numpy())
 
     @cached_property
     def _volatility(self) -> Floats:
@@ -181,7 +182,7 @@ class Logit(SeriesModel):
             "" if self.threshold is None else f" of a return of {100 * self.threshold:g}% or more"
         )
         history = ", with own volatility" if self.own_history else ""
-        return [f"Logit{event}{history}: {self._events.sum():,.0f} events", *self.sample.describe()]
+        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.sample.describe()]
 
     def _coefficients(self, draw: Draw) -> Floats:
         return (
@@ -199,17 +200,17 @@ class Logit(SeriesModel):
 
     def _log_chances(self, coefficients: Floats) -> Floats:
         """Of each observed event or non-event, for coefficients (..., term)."""
-        against = (coefficients @ self._design.T) * (1 - 2 * self._events.to_numpy())
+        against = (coefficients @ self._design.T) * (1 - 2 * self.events.to_numpy())
         return -np.maximum(against, 0) - np.log1p(np.exp(-np.abs(against)))
 
     def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         coefficients = self.equations[0].standardised(posterior).to_numpy()
         flat = coefficients.reshape(-1, coefficients.shape[-1])
-        batches = np.array_split(flat, 1 + len(flat) * len(self._events) // 200_000)
+        batches = np.array_split(flat, 1 + len(flat) * len(self.events) // 200_000)
         totals = np.concatenate([self._log_chances(batch).sum(axis=-1) for batch in batches])
         return totals.reshape(coefficients.shape[:2])
 
-    def _on_dates(self, values: Floats) -> Floats:
+    def _on_dates(self, values: np.ndarray) -> Floats:
         filled = np.full(len(self.dates), np.nan)
         filled[self.sample.response.notna()] = values
         return filled
@@ -217,9 +218,14 @@ class Logit(SeriesModel):
     def _log_densities(self, draw: Draw) -> Floats:
         return self._on_dates(self._log_chances(self._coefficients(draw)))
 
+    def _chances(self, draw: Draw) -> Floats:
+        return expit(self._design @ self._coefficients(draw))
+
     def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        chance = expit(self._design @ self._coefficients(draw))
-        return self._on_dates(rng.random(len(chance)) < chance)
+        return self._on_dates(rng.random(len(self.events)) < self._chances(draw))
+
+    def _observed_part(self, response: Floats) -> np.ndarray:
+        return response[~np.isnan(response)].astype(int)
 
     def _with_response(self, response: Floats) -> Self:
         return replace(self, simulated=pd.Series(response, self.dates))

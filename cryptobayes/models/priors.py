@@ -3,12 +3,16 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from cryptobayes.errors import InputError
 from cryptobayes.samplers.kernels.compiler import Floats
+
+if TYPE_CHECKING:
+    from cryptobayes.models.equation import Equation
 
 _EVEN = 0.5
 
@@ -26,7 +30,7 @@ class Selection:
     ----------
     probability
         Each term's independent chance of being in: one number, or a mapping by term. It is 0.5
-        wherever it is not given, and 1 means always in.
+        wherever it is not given, 1 means always in, and 0 never.
     expected_size
         The prior mean number of selected terms, shared evenly among the candidates.
     beta_binomial
@@ -55,8 +59,8 @@ class Selection:
         if isinstance(self.probability, Mapping):
             object.__setattr__(self, "probability", dict(self.probability))
         for chance in self._by_term().values() if self._by_term() else [self._chance("")]:
-            if not (isinstance(chance, numbers.Real) and 0 < chance <= 1):
-                raise InputError(f"A prior probability must be above 0 and at most 1: {chance!r}.")
+            if not (isinstance(chance, numbers.Real) and 0 <= chance <= 1):
+                raise InputError(f"A prior probability must lie from 0 to 1: {chance!r}.")
         if self.expected_size is not None:
             _check_positive(self.expected_size, "expected_size")
         if self.beta_binomial is not None:
@@ -107,6 +111,20 @@ class Priors:
                     raise InputError(f"{field.name} must be a cb.Selection, not {value!r}.")
             elif value is not None or field.default is not None:
                 _check_positive(value, field.name)
+
+    def varied(self, equation: "Equation", chances: Mapping[str, float], scale: float = 1) -> Self:
+        """These priors with other chances for an equation's candidates, and its slab rescaled."""
+        _check_positive(scale, "A slab's scale")
+        named = hasattr(self, equation.name)
+        certain = {term: 1.0 for term, p in equation.selection._by_term().items() if p == 1}
+        changes: dict[str, Any] = {
+            equation.name if named else "selection": Selection(
+                {**chances, **certain}, always=equation.selection.always
+            ),
+            f"{equation.name}_slab_sd" if named else "slab_sd": scale
+            * float(equation.sd[equation.group >= 0][0]),
+        }
+        return replace(self, **changes)
 
 
 @dataclass(frozen=True, kw_only=True)

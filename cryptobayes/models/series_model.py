@@ -5,11 +5,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_count, checked_frame, checked_series
 from cryptobayes.data.sample import Sample, select_sample
+from cryptobayes.data.surrogates import surrogate_series
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model
 from cryptobayes.models.own_history import OwnHistory
@@ -59,6 +61,16 @@ class SeriesModel(Model):
 
     def with_covariates(self, X: pd.DataFrame | None) -> Self:
         return replace(self, X=X, constants=None)
+
+    def _with_surrogates(self, rng: np.random.Generator) -> Self:
+        return self.with_covariates(surrogate_series(self.sample.known, rng))
+
+    def _updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
+        y = checked_series(data, "the newer series").combine_first(self.y.loc[: self.dates[-1]])
+        X = self.X if X is None else checked_frame(X, "the newer X").combine_first(self.X)
+        return replace(
+            self, y=y, X=pd.DataFrame(X)[self.sample.known.columns], start=self.dates[0], end=None
+        )
 
     def _extended(self, end: DateLike | None) -> Self:
         _ = self.sample.period

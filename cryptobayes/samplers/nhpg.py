@@ -4,29 +4,36 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from cryptobayes.samplers.base import SweepStep, declare_stats, rate_names
 from cryptobayes.samplers.kernels import nhpg
 from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.hamiltonian import Tuning, outer_scores
+from cryptobayes.samplers.kernels.hamiltonian import Tuning, first_tuning, outer_scores
+from cryptobayes.samplers.kernels.mode_jumps import Mixture, jump_between_modes
 from cryptobayes.samplers.kernels.switching import (
     Chain,
     Observations,
     Parameters,
     Priors,
-    run_filter,
 )
+from cryptobayes.samplers.mode_search import search
 
-_FIRST_STEP_SIZE = 0.3
 _TARGET_ACCEPTANCE = 0.75
+_JUMPS_PER_SWEEP = 6
 
 
 class NHPGStep(SweepStep[Parameters]):
-    """Updates every variable of an NHPG model. It never relabels the states."""
+    """Updates every variable of an NHPG model. It never sorts the states.
+
+    Warm-up begins with a search for the posterior's modes. If it finds several, each sweep also
+    tries to jump between them.
+    """
 
     name = "nhpg"
     equations = ("mean_", "transition_")
     stats_dtypes_shapes = declare_stats(
-        [*rate_names(*equations), "hamiltonian_acceptance", "loglik"]
+        [*rate_names(*equations), "hamiltonian_acceptance", "mode_acceptance", "n_modes", "loglik"]
     )
 
     def __init__(
@@ -34,22 +41,40 @@ class NHPGStep(SweepStep[Parameters]):
     ) -> None:
         super().__init__(vars, **kwargs)
         self.data, self.priors = data, priors
-        self.tuning: Tuning | None = None
-        self.n_tuned = 0
+        self._forget()
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
-        self.tuning, self.n_tuned = None, 0
+        self._forget()
+
+    def _forget(self) -> None:
+        self.tuning: Tuning | None = None
+        self.mixture: Mixture | None = None
+        self.n_tuned = 0
 
     def advance(self, theta: Parameters, tally: Floats) -> list[float]:
-        data, priors = self.data, self.priors
+        rng, data, priors = self.rng, self.data, self.priors
         if self.tuning is None:
-            information = outer_scores(data, theta, run_filter(data, priors, theta))
-            self.tuning = Tuning(information, _FIRST_STEP_SIZE)
-        chain, acceptance = nhpg.run(self.rng, data, priors, theta, self.tuning, tally, self.sweeps)
+            if self.tune:
+                start, self.mixture = search(rng, data, priors, theta)
+                _overwrite(theta, start)
+            self.tuning = first_tuning(data, priors, theta)
+        if self.mixture is None:
+            chain, acceptance = nhpg.run(rng, data, priors, theta, self.tuning, tally, self.sweeps)
+            modes = [np.nan, 1]
+        else:
+            acceptance, jumps = 0.0, 0
+            for _ in range(self.sweeps):
+                moved, made = jump_between_modes(
+                    rng, data, priors, theta, self.mixture, _JUMPS_PER_SWEEP
+                )
+                _overwrite(theta, moved)
+                chain, chance = nhpg.run(rng, data, priors, theta, self.tuning, tally, 1)
+                acceptance, jumps = acceptance + chance / self.sweeps, jumps + made
+            modes = [jumps / (_JUMPS_PER_SWEEP * self.sweeps), len(self.mixture.weight)]
         if self.tune:
             self.tuning = self._adapted(self.tuning, theta, chain, acceptance)
-        return [acceptance, chain.forward.log_density.sum()]
+        return [acceptance, *modes, chain.forward.log_density.sum()]
 
     def _adapted(self, old: Tuning, theta: Parameters, chain: Chain, acceptance: float) -> Tuning:
         """Running averages that forget the first draws, which are far from the posterior."""
@@ -60,3 +85,8 @@ class NHPGStep(SweepStep[Parameters]):
         )
         step_size = old.step_size * math.exp(gain * (acceptance - _TARGET_ACCEPTANCE))
         return Tuning(information, step_size)
+
+
+def _overwrite(theta: Parameters, source: Parameters) -> None:
+    for target, values in zip(theta, source, strict=True):
+        target[...] = values

@@ -41,23 +41,17 @@ def test_likelihood_and_regimes_match_statsmodels(own_history):
         }
         in_mean, in_stay = in_mean.assign(own_lag=Y.shift()), in_stay.assign(**logs)
     mean, stay = truth["mean_coefficient"].to_pandas(), truth["transition_coefficient"].to_pandas()
+    # statsmodels moves the chain into its first date. Zeros there make that state uniform.
+    drivers = in_stay[stay.columns].to_numpy() * (np.arange(len(in_stay)) > 0)[:, None]
     theirs = MarkovRegression(
-        Y[1:],
-        2,
-        "n",
-        in_mean[mean.columns],
-        exog_tvtp=in_stay[stay.columns].to_numpy(),
-        switching_variance=True,
+        Y[1:], 2, "n", in_mean[mean.columns], exog_tvtp=drivers, switching_variance=True
     )
-    # statsmodels takes both rows' logits of going to state 0, and moves twice before date 0.
     to_zero = stay.to_numpy() * [[1], [-1]]
     parameters = np.empty(theirs.k_params)
     for k in range(2):
         parameters[theirs.parameters[k, "regime_transition"]] = to_zero[k]
         parameters[theirs.parameters[k, "exog"]] = mean.loc[k]
         parameters[theirs.parameters[k, "variance"]] = float(truth["sigma"][k]) ** 2
-    first = theirs.regime_transition_matrix(parameters)[..., 0]
-    theirs.initialize_known(np.linalg.solve(first @ first, [0.5, 0.5]))
     result = theirs.smooth(parameters)
 
     assert model._log_densities(draw).sum() == pytest.approx(result.llf)

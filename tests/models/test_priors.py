@@ -28,8 +28,8 @@ def test_a_slab_too_narrow_to_matter_returns_the_prior(selection, expected):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: cb.Selection(0), "above 0"),
-        (lambda: cb.Selection({"a": 1.5}), "at most 1"),
+        (lambda: cb.Selection(-0.1), "from 0 to 1"),
+        (lambda: cb.Selection({"a": 1.5}), "from 0 to 1"),
         (lambda: cb.Selection(0.5, expected_size=2), "only one"),
         (lambda: cb.Selection(beta_binomial=(1, -1)), "positive"),
         (lambda: cb.LogitPriors(slab_sd=np.nan), "slab_sd must be"),

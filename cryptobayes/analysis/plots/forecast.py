@@ -42,7 +42,7 @@ def plot_forecast(
     if isinstance(forecast, EventForecast):
         return _fan(forecast.probability, history, ax)
     if isinstance(forecast, RegimeForecast):
-        return _fan(forecast.draws if forecast.last_price is None else forecast.prices, history, ax)
+        return _fan(forecast.levels, history, ax)
     raise InputError(f"Pass the result of fit.forecast(), not {type(forecast).__name__}.")
 
 

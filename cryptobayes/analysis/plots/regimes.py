@@ -4,13 +4,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_above, prepare
-from cryptobayes.analysis.regimes import Kind, regimes
+from cryptobayes.analysis.regimes import Kind, fitted, regimes, transition_probabilities
 from cryptobayes.models.fitting import Fit
 from cryptobayes.models.nhpg.model import NHPG
 
 
 def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figure:
-    """The modelled series, over bands whose heights are the states' probabilities.
+    """The modelled series and its fit, over bands whose heights are the states' probabilities.
 
     ``kind`` is as in :func:`regimes`.
     """
@@ -28,11 +28,24 @@ def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figur
         transform=ax.get_xaxis_transform(),
     )
     response = model.sample.response
-    ax.plot(response, color=INK, linewidth=0.7)
+    ax.plot(response, color=INK, linewidth=0.7, label="observed")
+    ax.plot(fitted(fit, kind), color=COLOURS[4], linewidth=0.9, label="fitted")
     margin = 0.05 * (response.max() - response.min())
     ax.set_ylim(response.min() - margin, response.max() + margin)
     ax.set_ylabel("value" if model.response == "level" else model.response.replace("_", " "))
-    ax.set_title(f"{kind} probabilities", loc="right", fontsize="medium")
+    ax.set_xlabel(f"the bands' heights are {kind} probabilities")
+    date_axis(ax)
+    legend_above(ax)
+    return figure
+
+
+def plot_transitions(fit: Fit[NHPG], *, ax: Axes | None = None) -> Figure:
+    """Each state's probability of lasting another period, over time."""
+    table = transition_probabilities(fit)
+    figure, ax = prepare(ax, 10, 3.5)
+    for k in range(fit.model.states):
+        ax.plot(table[k, k], color=COLOURS[k], linewidth=0.8, label=f"state {k}")
+    ax.set_ylabel("probability of staying")
     date_axis(ax)
     legend_above(ax)
     return figure

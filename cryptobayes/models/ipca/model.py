@@ -16,6 +16,7 @@ import xarray as xr
 from cryptobayes.data.calendar import DateLike, describe_period
 from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.data.panel import Panel
+from cryptobayes.data.surrogates import surrogate_characteristics
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw, Model
 from cryptobayes.models.equation import Equation
@@ -254,8 +255,19 @@ class IPCA(Model):
     def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         return self.constants.scale * self._design.replicate(rng, self._structure(draw))
 
+    def _with_surrogates(self, rng: np.random.Generator) -> Self:
+        rows = surrogate_characteristics(self.sample, rng)
+        return replace(self, panel=self.sample.with_characteristics(rows))
+
     def _with_response(self, response: Floats) -> Self:
         return replace(self, panel=self.sample.with_returns(response))
+
+    def _updated(self, data: Panel, X: pd.DataFrame | None) -> Self:
+        if not isinstance(data, Panel) or X is not None or data.period != self.panel.period:
+            raise InputError("Update an IPCA fit with one newer Panel, of the same frequency.")
+        for name in set(self.constants.characteristics) - set(data.characteristics):
+            raise InputError(f"The newer panel lacks the characteristic {name!r}.")
+        return replace(self, panel=data, end=None)
 
     def _extended(self, end: DateLike | None) -> Self:
         # Periods are independent given the parameters, so the earlier ones are not needed.

@@ -95,14 +95,40 @@ class Design:
 
     def replicate(self, rng: np.random.Generator, theta: Structure) -> Floats:
         """Simulate the modelled dates afresh. Those with no emission keep their values."""
-        history, dynamics = self.constants.history, self.dynamics(self.covariates, theta)
-        noise = draw_noise(len(self.y), theta.excess_dof, rng)
-        return simulate_series(
-            history.rule, history.start, dynamics, np.empty(0), *noise, self.y, self.present
-        )[0]
+        start, dynamics = self.constants.history.start[None], self.dynamics(self.covariates, theta)
+        noise = _draw_noise(len(self.y), theta.excess_dof, rng)
+        rule, uniform = self.constants.history.rule, np.empty((1, 0))
+        return simulate_series(rule, start, uniform, dynamics, *noise, self.y, self.present)[0]
+
+    def continue_from(
+        self,
+        rng: np.random.Generator,
+        theta: Structure,
+        origins: Ints,
+        filtered: Floats,
+        covariates: Floats,
+    ) -> tuple[Floats, Ints]:
+        """One path of the series and its states (origin, step) from each position in the dates.
+
+        ``filtered`` is by (date, state), and ``covariates``, as given, by (origin, step, column).
+        """
+        shape, n = covariates.shape[:2], covariates.shape[0] * covariates.shape[1]
+        rows = self.constants.covariates.bounded(covariates.reshape(n, covariates.shape[2]))
+        now = self._memories[origins + 1], np.ascontiguousarray(filtered[origins])
+        noise, unknown = (
+            _draw_noise(n, theta.excess_dof, rng),
+            (np.full(n, np.nan), np.ones(n, bool)),
+        )
+        rule, dynamics = self.constants.history.rule, self.dynamics(rows, theta)
+        y, states = simulate_series(rule, *now, dynamics, *noise, *unknown)
+        return y.reshape(shape), states.reshape(shape)
+
+    @cached_property
+    def _memories(self) -> Floats:
+        return self.constants.history.memories(self.y)
 
 
-def draw_noise(n: int, excess_dof: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _draw_noise(n: int, excess_dof: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """A uniform for each date's state, and a shock of unit scale for its emission."""
     if len(excess_dof):
         return rng.random(n), rng.standard_t(LOWEST_DOF + excess_dof[0], n)

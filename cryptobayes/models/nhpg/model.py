@@ -23,14 +23,13 @@ from cryptobayes.models.equation import Equation
 from cryptobayes.models.forecast import RegimeForecast, by_draw
 from cryptobayes.models.future import covariate_paths, future_dates
 from cryptobayes.models.nhpg import graph
-from cryptobayes.models.nhpg.design import Design, Structure, draw_noise
+from cryptobayes.models.nhpg.design import Design, Structure
 from cryptobayes.models.nhpg.states import order_states
 from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory
 from cryptobayes.models.priors import NHPGPriors, check_priors
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.kernels import hmm, switching
 from cryptobayes.samplers.kernels.compiler import Floats, Ints
-from cryptobayes.samplers.kernels.history import simulate_series
 from cryptobayes.samplers.kernels.regression import masked
 from cryptobayes.samplers.nhpg import NHPGStep
 
@@ -207,6 +206,12 @@ class NHPG(SeriesModel):
             return hmm.smooth(chain.forward, chain.transition).T
         return getattr(chain.forward, kind).T
 
+    def _state_means(self, draw: Draw) -> Floats:
+        """Each state's regression (date, state) in the series' units; NaN with no emission."""
+        data, rule = self._observations, self.constants.history.rule
+        residual = data.response - self._structure(draw).mean @ data.mean_design
+        return np.where(data.present, self._design.y - rule.scale * residual, np.nan).T
+
     def _structure(self, draw: Draw) -> Structure:
         theta, priors = self._template._replace(**draw), self._kernel_priors
         mean = masked(priors.mean, theta.mean_included, theta.mean_slab)
@@ -214,6 +219,12 @@ class NHPG(SeriesModel):
         return Structure(
             mean, stay, theta.variance, theta.scale_slope, theta.excess_dof, theta.destination
         )
+
+    def _continue(
+        self, draw: Draw, origins: Ints, covariates: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Ints]:
+        filtered = self._state_probabilities(draw, "filtered")
+        return self._design.continue_from(rng, self._structure(draw), origins, filtered, covariates)
 
     # What the shared routines need
 
@@ -253,6 +264,9 @@ class NHPG(SeriesModel):
     def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         return self._design.replicate(rng, self._structure(draw))
 
+    def _observed_part(self, response: Floats) -> Floats:
+        return response[self._design.present]
+
     def _with_response(self, response: Floats) -> Self:
         y = pd.concat([self.sample.earlier, pd.Series(response, self.dates)])
         return replace(self, y=y, response="level", start=self.dates[0], end=self.dates[-1])
@@ -266,20 +280,14 @@ class NHPG(SeriesModel):
     ) -> RegimeForecast:
         dates = future_dates(self.dates[-1], self.sample.period, h)
         paths = covariate_paths(self.sample, dates, covariates, rng)
-        history, unknown = self.constants.history, (np.full(h, np.nan), np.ones(h, bool))
-        memory = history.memories(self._design.y)[-1]
-
-        def continue_from(draw: Draw) -> tuple[Floats, Ints]:
-            now, theta = self._chain(draw).forward.filtered[:, -1].copy(), self._structure(draw)
-            dynamics = self._design.dynamics(self.constants.covariates.bounded(next(paths)), theta)
-            noise = draw_noise(h, theta.excess_dof, rng)
-            return simulate_series(history.rule, memory, dynamics, now, *noise, *unknown)
-
-        y, states = zip(*map(continue_from, self._each_draw(posterior)), strict=True)
+        draws, last = self._each_draw(posterior), np.array([len(self.dates) - 1])
+        pairs = [self._continue(draw, last, next(paths)[None], rng) for draw in draws]
+        y, states = map(np.concatenate, zip(*pairs, strict=True))
         is_price = self.response != "level"
         return RegimeForecast(
             by_draw(y, posterior, date=dates).rename(self.response if is_price else "y"),
             by_draw(states, posterior, date=dates).rename("state"),
             self.states,
-            float(self.y[self.dates[-1]]) if is_price else None,
+            float(self.y[self.dates[-1]]),
+            is_price,
         )

@@ -25,6 +25,7 @@ from cryptobayes.samplers.kernels.switching import (
 )
 
 _LEAPFROG_STEPS = 4
+_FIRST_STEP_SIZE = 0.3
 # Past this a log scale would overflow, and the posterior has no mass there.
 _FARTHEST = 200.0
 
@@ -105,6 +106,11 @@ def hamiltonian_move(
         return moved, chance
     _unpack(start, theta)
     return chain, chance
+
+
+def first_tuning(data: Observations, priors: Priors, theta: Parameters) -> Tuning:
+    """A guess from one point."""
+    return Tuning(outer_scores(data, theta, run_filter(data, priors, theta)), _FIRST_STEP_SIZE)
 
 
 def outer_scores(data: Observations, theta: Parameters, chain: Chain) -> Floats:

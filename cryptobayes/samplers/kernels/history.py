@@ -64,9 +64,9 @@ def _advance(rule: Autoregression, memory: Floats, y: float) -> None:
 @kernel
 def simulate_series(
     rule: Autoregression,
-    start: Floats,
-    dynamics: Dynamics,
+    starts: Floats,
     before: Floats,
+    dynamics: Dynamics,
     uniforms: Floats,
     shocks: Floats,
     given: Floats,
@@ -74,13 +74,17 @@ def simulate_series(
 ) -> tuple[Floats, Ints]:
     """Turn a uniform and a unit shock per date into the series and its states.
 
-    ``before`` holds the state probabilities at the date before the first, or is empty for a
-    uniform first state. Dates that are not ``drawn`` keep their ``given`` value.
+    The dates are several equal stretches end to end. Each has a row of ``starts``, its first
+    memory, and a row of ``before``: the state probabilities at the date before it, or an empty row
+    for a uniform first state. Dates that are not ``drawn`` keep their ``given`` value.
     """
     n_states, n_dates = dynamics.mean.shape
-    y, path, memory = given.copy(), np.empty(n_dates, np.int64), start.copy()
+    y, path, memory = given.copy(), np.empty(n_dates, np.int64), starts[0].copy()
     logit, log_sigma, chances = np.empty((n_states, 1)), np.empty(n_states), np.empty(n_states)
     for t in range(n_dates):
+        stretch, step = divmod(t, n_dates // len(starts))
+        for j in range(0 if step else len(memory)):
+            memory[j] = starts[stretch, j]
         for k in range(n_states):
             logit[k, 0], log_sigma[k] = dynamics.stay_logit[k, t], dynamics.log_sigma[k]
         for h in range(len(rule.decay)):
@@ -90,9 +94,9 @@ def simulate_series(
                 log_sigma[k] += dynamics.sigma_slope[k, h] * log_volatility
         transition = transition_matrices(logit, dynamics.destination)
         for j in range(n_states):
-            chances[j] = transition[path[t - 1], j, 0] if t else 1.0 * (len(before) == 0)
-            for i in range(0 if t else len(before)):
-                chances[j] += before[i] * transition[i, j, 0]
+            chances[j] = transition[path[t - 1], j, 0] if step else 1.0 * (before.size == 0)
+            for i in range(0 if step else before.shape[1]):
+                chances[j] += before[stretch, i] * transition[i, j, 0]
         state = path[t] = choose(chances, uniforms[t])
         if drawn[t]:
             last = 0.0 if math.isnan(memory[0]) else memory[0]

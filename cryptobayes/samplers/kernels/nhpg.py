@@ -37,22 +37,42 @@ def run(
     chain, acceptance = run_filter(data, priors, theta), 0.0
     for _ in range(sweeps):
         chain, chance = hamiltonian_move(rng, data, priors, theta, chain, tuning)
-        chain = gibbs_sweep(rng, data, priors, theta, chain, tally)
+        path = hmm.sample_path(rng, chain.forward, chain.transition)
+        chain = _update_given_path(rng, data, priors, theta, chain, path, tally)
         acceptance += chance / sweeps
     return chain, acceptance
 
 
 @kernel
-def gibbs_sweep(
+def settle(
+    rng: np.random.Generator,
+    data: Observations,
+    priors: Priors,
+    theta: Parameters,
+    path: Ints,
+    sweeps: int,
+) -> tuple[Chain, float]:
+    """Sweep from a given path; return the chain, and the last third's mean log-likelihood."""
+    chain, tally, total = run_filter(data, priors, theta), np.zeros((2, 2, 2)), 0.0
+    for sweep in range(sweeps):
+        chain = _update_given_path(rng, data, priors, theta, chain, path, tally)
+        path = hmm.sample_path(rng, chain.forward, chain.transition)
+        if sweep >= sweeps - sweeps // 3:
+            total += chain.forward.log_density.sum()
+    return chain, total / (sweeps // 3)
+
+
+@kernel
+def _update_given_path(
     rng: np.random.Generator,
     data: Observations,
     priors: Priors,
     theta: Parameters,
     chain: Chain,
+    path: Ints,
     tally: Floats,
 ) -> Chain:
-    """Draw a path, then the regressions given it. ``tally`` has an entry for each equation."""
-    path = hmm.sample_path(rng, chain.forward, chain.transition)
+    """Draw both equations and the destinations. ``tally`` has an entry for each equation."""
     means = mean_regressions(rng, data, theta, chain, path)
     variance = update_regression(
         rng, means, priors.mean, theta.mean_included, theta.mean_slab, tally[:1]
@@ -105,15 +125,20 @@ def _stay_regressions(
 def _update_destinations(
     rng: np.random.Generator, priors: Priors, theta: Parameters, path: Ints
 ) -> None:
-    n_states, n_others = theta.destination.shape
-    if n_others < 2:
-        return
-    counts = np.full((n_states, n_others), priors.concentration)
+    theta.destination.fill(priors.concentration)
     for t in range(1, len(path)):
         if path[t] != path[t - 1]:
-            counts[path[t - 1], path[t] - (path[t] > path[t - 1])] += 1
-    for i in range(n_states):
-        for j in range(n_others):
-            counts[i, j] = rng.standard_gamma(counts[i, j])
-        for j in range(n_others):
-            theta.destination[i, j] = counts[i, j] / counts[i].sum()
+            theta.destination[path[t - 1], path[t] - (path[t] > path[t - 1])] += 1
+    draw_destinations(rng, theta.destination)
+
+
+@kernel
+def draw_destinations(rng: np.random.Generator, rows: Floats) -> None:
+    """Replace each row of Dirichlet parameters with a draw."""
+    for row in rows:
+        total = 0.0
+        for j in range(len(row)):
+            row[j] = max(rng.standard_gamma(row[j]), 1e-100)
+            total += row[j]
+        for j in range(len(row)):
+            row[j] /= total

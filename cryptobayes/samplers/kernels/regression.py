@@ -148,6 +148,24 @@ def draw_coefficients(
 
 
 @kernel
+def log_evidence(data: CrossProducts, prior: SpikeSlab, included: Ints) -> float:
+    """The log marginal likelihood of one model under zero prior means, less the terms in 2π."""
+    columns, total = _included_columns(prior, included), 0.0
+    shape, scale = prior.variance_shape, prior.variance_scale
+    for b in range(len(data.matrix)):
+        root, residual = _posterior_root(data.matrix[b], prior, columns)
+        for i in range(len(columns)):
+            total -= math.log(root[i, i])
+        if shape > 0:
+            updated = shape + 0.5 * data.n_rows[b]
+            total += math.lgamma(updated) - updated * math.log(scale + 0.5 * max(residual, 0.0))
+            total -= math.lgamma(shape) - shape * math.log(scale)
+        else:
+            total -= 0.5 * residual
+    return total
+
+
+@kernel
 def whiten(matrix: Floats, prior: SpikeSlab, included: Ints, slab: Floats) -> Floats:
     """The standard normals that ``draw_coefficients`` turns into one block's ``slab``, at σ = 1."""
     columns, noise = _included_columns(prior, included), np.empty(len(slab))

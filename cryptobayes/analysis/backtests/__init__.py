@@ -1,0 +1,1 @@
+"""Out-of-sample forecasts, scored beside what a quant would use instead."""

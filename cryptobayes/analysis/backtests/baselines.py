@@ -1,0 +1,59 @@
+"""What a quant would forecast a price with: a random walk, and GARCH(1,1) with Student-t shocks."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from arch import arch_model
+from scipy import stats
+
+from cryptobayes.samplers.kernels.compiler import Floats
+
+
+class Predictive(NamedTuple):
+    """A forecaster's view from each origin."""
+
+    totals: Floats  # (origin, horizon, draw): of the series' change over each horizon
+    log_score: Floats  # (origin,): the exact log density of the next change
+
+
+def random_walk(
+    past: Floats, later: Floats, horizons: list[int], draws: int, rng: np.random.Generator
+) -> Predictive:
+    """Independent Gaussian changes, with the mean and sd of the training changes ``past``.
+
+    ``later`` holds the change after each origin.
+    """
+    mean, sd, h = np.nanmean(past), np.nanstd(past, ddof=1), np.array(horizons)[:, None]
+    shocks = rng.standard_normal((len(later), len(horizons), draws))
+    return Predictive(h * mean + np.sqrt(h) * sd * shocks, stats.norm.logpdf(later, mean, sd))
+
+
+def garch_t(
+    past: Floats, later: Floats, horizons: list[int], draws: int, rng: np.random.Generator
+) -> Predictive:
+    """Estimated by ``arch`` on ``past``, then filtered forward at those parameters."""
+    past = past[np.isfinite(past)]
+    unit = past.std()
+    with warnings.catch_warnings(action="ignore"):
+        result = arch_model(past / unit, dist="t", rescale=False).fit(
+            disp="off", show_warning=False
+        )
+    mean, omega, alpha, beta, dof = result.params
+    stretch = np.sqrt((dof - 2) / dof)
+
+    variance = np.empty(len(later))
+    previous = result.conditional_volatility[-1] ** 2
+    for t, change in enumerate(np.append(past[-1], later[:-1]) / unit):
+        square = previous if np.isnan(change) else (change - mean) ** 2
+        previous = variance[t] = omega + alpha * square + beta * previous
+    log_score = stats.t.logpdf(later, dof, unit * mean, unit * stretch * np.sqrt(variance))
+
+    total, paths = np.zeros((len(later), draws)), variance[:, None]
+    totals = []
+    for h in range(1, horizons[-1] + 1):
+        shock = stretch * np.sqrt(paths) * rng.standard_t(dof, total.shape)
+        total, paths = total + mean + shock, omega + alpha * shock**2 + beta * paths
+        if h in horizons:
+            totals.append(unit * total)
+    return Predictive(np.stack(totals, axis=1), log_score)

@@ -1,0 +1,56 @@
+"""How often covariates that cannot matter are selected."""
+
+from typing import Any
+
+import pandas as pd
+
+from cryptobayes.analysis.inclusion import inclusion
+from cryptobayes.analysis.refits import fit_each
+from cryptobayes.data.checks import check_count
+from cryptobayes.errors import InputError
+from cryptobayes.models.base import Model, check_model
+from cryptobayes.models.fitting import Seed, generator
+from cryptobayes.models.ipca.model import CONSTANT
+
+
+class PlaceboTable(pd.DataFrame):
+    """A row per (set, equation, term) of the surrogates, with its inclusion ``probability``."""
+
+    def summary(self) -> pd.DataFrame:
+        """By equation: the surrogates' mean probability, and the shares above 0.5 and above 0.9."""
+        by_equation = self["probability"].groupby("equation", sort=False)
+        shares = {f"above_{x}": by_equation.agg(lambda p, x=x: (p > x).mean()) for x in (0.5, 0.9)}
+        return pd.DataFrame({"surrogates": by_equation.size(), "mean": by_equation.mean()} | shares)
+
+    def __repr__(self) -> str:
+        return f"How often noise gets in\n{self.summary()!r}\n\n{super().__repr__()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>How often noise gets in</p>{self.summary().to_html()}{super()._repr_html_()}"
+
+
+def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) -> PlaceboTable:
+    """Refit with surrogate covariates, which look like the real ones but cannot matter.
+
+    For a series, the surrogates follow autoregressions fitted to the covariates, driven by their
+    own shocks in a random order and with random signs. For a panel, the assets swap their
+    histories of characteristics at random. Either way, persistence and mutual correlation stay.
+    A real probability means little in an equation that noise enters often.
+
+    Parameters
+    ----------
+    sets
+        The number of refits, each with a full set of surrogates.
+    options
+        ``cores`` and ``progressbar``, and the settings of :meth:`Model.fit`.
+    """
+    check_model(model)
+    check_count(sets, "sets", 1, 1_000)
+    if not any(equation.candidates for equation in model.equations):
+        raise InputError("This model selects nothing, so there is nothing to test.")
+    rng = generator(seed)
+    models = [model._with_surrogates(rng) for _ in range(sets)]
+    tables = fit_each(models, inclusion, description="Placebo", seed=rng, **options)
+    table = pd.concat(dict(enumerate(tables)), names=["set"])
+    # IPCA's constant is a candidate too, but it is no surrogate.
+    return PlaceboTable(table.drop(CONSTANT, level="term", errors="ignore"))
