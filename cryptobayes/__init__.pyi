@@ -24,6 +24,7 @@ from .errors import InputError as InputError
 from .models.fitting import Fit as Fit
 from .models.forecast import Forecast as Forecast
 from .models.hidden_markov import HiddenMarkov as HiddenMarkov
+from .models.ipca.least_squares import LeastSquares as LeastSquares
 from .models.ipca.model import IPCA as IPCA
 from .models.logit import Logit as Logit
 from .models.nhpg.model import NHPG as NHPG

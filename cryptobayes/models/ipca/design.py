@@ -48,18 +48,18 @@ class Design:
         spanned = values > _RANK_TOLERANCE * values[:, -1:]
         return vectors / np.sqrt(np.where(spanned, values, np.inf))[:, None, :]
 
-    def _managed(self, values: Floats) -> Floats:
+    def managed(self, values: Floats) -> Floats:
         """Z_t' times each period's values, of shape (T, L)."""
         return np.stack([values[rows] @ self.instruments[rows] for rows in self._periods])
 
-    def _spread(self, slopes: Floats) -> Floats:
+    def spread(self, slopes: Floats) -> Floats:
         """Z_t times each period's slopes, a value per row."""
         pairs = zip(self._periods, slopes, strict=True)
         return np.concatenate([self.instruments[rows] @ slope for rows, slope in pairs])
 
     def statistics(self, returns: Floats) -> PanelStatistics:
         """Reduce the returns, one per row, to what the likelihood depends on."""
-        managed, (n_periods, n) = self._managed(returns), self.gram.shape[:2]
+        managed, (n_periods, n) = self.managed(returns), self.gram.shape[:2]
         inside = (np.vecmat(managed, self._whitener) ** 2).sum(axis=1)
         cross = np.empty((n + 1, n + 1, n_periods))
         cross[:n, :n], cross[n, n] = self.gram.transpose(1, 2, 0), inside
@@ -77,6 +77,6 @@ class Design:
         """Draw fresh factors and noise for every period; return a value per row."""
         factors = theta.premium + rng.standard_normal((len(self._periods), len(theta.premium)))
         noise, (inside, outside) = rng.standard_normal(len(self.instruments)), theta.variance**0.5
-        projected = np.matvec(self._whitener, np.vecmat(self._managed(noise), self._whitener))
+        projected = np.matvec(self._whitener, np.vecmat(self.managed(noise), self._whitener))
         slopes = theta.gamma_alpha + factors @ theta.gamma_beta.T + (inside - outside) * projected
-        return self._spread(slopes) + outside * noise
+        return self.spread(slopes) + outside * noise

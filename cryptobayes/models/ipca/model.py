@@ -23,7 +23,9 @@ from cryptobayes.models.fitting import check_storage
 from cryptobayes.models.forecast import DRAW_DIMS, PanelForecast, by_draw
 from cryptobayes.models.future import future_dates
 from cryptobayes.models.ipca import graph
+from cryptobayes.models.ipca.alternation import MAX_ITERATIONS, TOLERANCE, Problem
 from cryptobayes.models.ipca.design import Design, Structure
+from cryptobayes.models.ipca.least_squares import LeastSquares, fit_least_squares
 from cryptobayes.models.ipca.normalise import normalise
 from cryptobayes.models.priors import IPCAPriors, check_priors
 from cryptobayes.samplers.ipca import IPCAStep
@@ -118,6 +120,16 @@ class IPCA(Model):
         """A fresh model of the same returns; ``X`` has date, asset and the new characteristics."""
         return replace(self, panel=self.panel.with_characteristics(X), constants=None)
 
+    def least_squares(
+        self, *, tolerance: float = TOLERANCE, max_iterations: int = MAX_ITERATIONS
+    ) -> LeastSquares:
+        """The classical estimate, by accelerated alternating least squares. It uses no priors.
+
+        It stops when a step moves no entry of the orthonormal Γβ by ``tolerance``, and gives a
+        ``ConvergenceWarning`` if that has not happened after ``max_iterations`` steps.
+        """
+        return fit_least_squares(self, tolerance, max_iterations)
+
     def step(self, sweeps: int = 1) -> IPCAStep:
         return IPCAStep(
             self.pymc.free_RVs,
@@ -144,6 +156,12 @@ class IPCA(Model):
     @cached_property
     def _statistics(self) -> ipca.PanelStatistics:
         return self._design.statistics(self.sample.returns / self.constants.scale)
+
+    @cached_property
+    def _problem(self) -> Problem:
+        gram, managed = self._design.gram, self._design.managed(self.sample.returns)
+        drivers = np.ones((int(self.alpha), len(self.dates)))
+        return Problem(gram.transpose(1, 2, 0).copy(), managed.T.copy(), drivers)
 
     @cached_property
     def _kernel_priors(self) -> ipca.Priors:
