@@ -15,6 +15,7 @@ from .data.align import align as align
 from .data.align import resample as resample
 from .data.build import build_panel as build_panel
 from .data.covariates import regime_covariates as regime_covariates
+from .data.factors import read_equity_factors as read_equity_factors
 from .data.market import read_market as read_market
 from .data.panel import Panel as Panel
 from .data.series import read_series as read_series
@@ -26,6 +27,7 @@ from .models.forecast import Forecast as Forecast
 from .models.hidden_markov import HiddenMarkov as HiddenMarkov
 from .models.ipca.least_squares import LeastSquares as LeastSquares
 from .models.ipca.model import IPCA as IPCA
+from .models.ipca.static import static_pca as static_pca
 from .models.logit import Logit as Logit
 from .models.nhpg.model import NHPG as NHPG
 from .models.priors import IPCAPriors as IPCAPriors

@@ -18,7 +18,7 @@ def coefficients(fit: Fit, prob: float = 0.9) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        Indexed by (equation, term), and by ``state`` or ``factor`` where the model has them.
+        Indexed by (equation, term), and by any ``state``, ``factor`` or ``instrument``.
         ``mean``, ``lower`` and ``upper`` average over models, so they count the draws in which the
         term is out. The ``*_if_included`` columns do not, and are NaN if it is never in.
     """
@@ -27,7 +27,9 @@ def coefficients(fit: Fit, prob: float = 0.9) -> pd.DataFrame:
         raise InputError(f"prob must lie between 0 and 1, not {prob!r}.")
     rows = [row for each in fit.model.equations for row in _rows(each, fit.posterior, prob)]
     table = pd.DataFrame(rows, dtype=object)
-    levels = [name for name in ("equation", "term", "state", "factor") if name in table]
+    levels = [
+        name for name in ("equation", "term", "state", "factor", "instrument") if name in table
+    ]
     return table.fillna(dict.fromkeys(levels, "")).set_index(levels).astype(float)
 
 
@@ -41,7 +43,7 @@ def _rows(equation: Equation, posterior: xr.Dataset, prob: float) -> list[dict[s
         cell, included = values[term, *rest], is_in[..., term]
         rows.append(
             {"equation": equation.name, "term": equation.terms[term]}
-            | {str(dim): position for dim, position in zip(draws.dims[1:-2], rest, strict=True)}
+            | {str(dim): draws[dim].item(i) for dim, i in zip(draws.dims[1:-2], rest, strict=True)}
             | {"probability": included.mean()}
             | _interval(cell, prob, "")
             | _interval(cell[included], prob, "_if_included")

@@ -130,6 +130,11 @@ class Panel:
         return self._contents.returns
 
     @property
+    def periods(self) -> np.ndarray:
+        """The position in :attr:`dates` of each row, shape (n,)."""
+        return np.arange(len(self.dates)).repeat(np.diff(self.bounds))
+
+    @property
     def assets(self) -> pd.Categorical:
         """The asset of each row, shape (n,). The categories are the assets that have a row."""
         codes = self._contents.sections.used.asset

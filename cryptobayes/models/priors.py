@@ -182,25 +182,35 @@ class IPCAPriors(Priors):
     beta_slab_sd, beta_dof
         The scale and the degrees of freedom of an included row of Γβ, which is Student-t because
         real characteristics' loadings differ tenfold in size. Factors have unit variance.
+    delta_slab_sd
+        The sd of an included entry of Γδ, per standard deviation of its observed factor.
     market_sd
-        The scale of the constant's loadings, which are always in.
+        The scale of the constant's row of Γβ, which is always in, and of Γδ.
     premium_sd
-        The sd of each factor's mean λ, which is its Sharpe ratio per period.
+        The sd of each factor's mean λ, which is its Sharpe ratio per period, and of its slope C
+        on each observed factor.
     variance_shape, variance_scale
         Both noise variances are inverse-gamma.
-    alpha, beta
-        The priors on which groups of characteristics are in Γα and in Γβ.
+    dof_shape, dof_rate
+        With Student-t tails, the degrees of freedom are 2 plus a gamma variable.
+    alpha, beta, delta
+        The priors on which groups of characteristics are in Γα and in Γβ, and on which observed
+        factors are in Γδ.
     """
 
     alpha_slab_sd: float = 0.04
     beta_slab_sd: float = 0.03
     beta_dof: float = 2.0
+    delta_slab_sd: float = 0.05
     market_sd: float = 0.5
     premium_sd: float = 1.0
     variance_shape: float = 1.0
     variance_scale: float = 0.01
+    dof_shape: float = 2.0
+    dof_rate: float = 0.2
     alpha: Selection = Selection()
     beta: Selection = Selection()
+    delta: Selection = Selection()
 
 
 def check_priors(priors: object, kind: type[Priors]) -> None:

@@ -14,6 +14,7 @@ from cryptobayes.models.ipca.normalise import normalise
 from tests.support import (
     assert_mean,
     graph_log_likelihood,
+    noise_frame,
     one_draw,
     panel_frame,
     quick_fit,
@@ -26,7 +27,13 @@ WIDE = cb.IPCAPriors(alpha_slab_sd=0.5, beta_slab_sd=0.5, variance_shape=4, vari
 def dense_periods(model, draw):
     """Each period's rows, and the mean and covariance of its returns, written out in full."""
     theta, scale = model._structure(draw), model.constants.scale
-    for start, stop in itertools.pairwise(model.sample.bounds):
+    for t, (start, stop) in enumerate(itertools.pairwise(model.sample.bounds)):
+        g = (
+            np.empty(0)
+            if model.observed is None
+            else (model.observed / model.observed.std()).iloc[t]
+        )
+        factor_mean = theta.premium + theta.transfer @ g
         Z = model.sample.instruments[start:stop]
         betas, P = Z @ theta.gamma_beta, Z @ np.linalg.pinv(Z)
         covariance = (
@@ -34,7 +41,7 @@ def dense_periods(model, draw):
         )
         yield (
             slice(start, stop),
-            scale * (Z @ theta.gamma_alpha + betas @ theta.premium),
+            scale * (Z @ (theta.gamma_alpha + theta.gamma_delta @ g) + betas @ factor_mean),
             scale**2 * covariance,
         )
 
@@ -45,14 +52,24 @@ def twin_panel():
 
 
 @pytest.mark.parametrize("panel", [small_panel(thin=True), twin_panel()], ids=["thin", "twins"])
-@pytest.mark.parametrize(("factors", "alpha"), [(1, True), (2, False), (3, True)])
-def test_logp_matches_a_dense_multivariate_normal(panel, factors, alpha):
-    model = cb.IPCA(panel, factors, alpha=alpha, priors=WIDE)
+@pytest.mark.parametrize(
+    ("factors", "options"),
+    [
+        (1, {}),
+        (2, {"alpha": False}),
+        (3, {}),
+        (2, {"observed": noise_frame(12), "tails": "student"}),
+        (0, {"observed": noise_frame(12), "alpha": False}),
+    ],
+)
+def test_logp_matches_a_dense_multivariate_density(panel, factors, options):
+    model = cb.IPCA(panel, factors, priors=WIDE, **options)
     draw, other = one_draw(model, seed=factors), panel.returns[::-1].copy()
 
     def dense(returns):
+        dof = 2 + draw["dof_excess"][0] if "tails" in options else np.inf
         return [
-            stats.multivariate_normal(*moments).logpdf(returns[rows])
+            stats.multivariate_t(*moments, df=dof).logpdf(returns[rows])
             for rows, *moments in dense_periods(model, draw)
         ]
 

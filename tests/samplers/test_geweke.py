@@ -51,6 +51,9 @@ def factor_model(selection=UNEVEN, factors=2, groups=None, **options):
         premium_sd=0.7,
         alpha=selection,
         beta=selection,
+        delta=selection,
+        delta_slab_sd=0.4,
+        dof_rate=0.5,
     )
     return cb.IPCA(small_panel(6, 5, thin=True, groups=groups), factors, priors=priors, **options)
 
@@ -124,6 +127,11 @@ VARIANTS = {
         cb.Selection(), groups={"both": ["a", "b"]}, alpha=False
     ),
     "ipca, no selection": lambda: factor_model(OFF),
+    "ipca, observed factors": lambda: factor_model(observed=noise_frame(6) + 0.5),
+    "ipca, only observed factors": lambda: factor_model(TIED, 0, observed=noise_frame(6)),
+    "ipca, student, observed factors, no alpha": lambda: factor_model(
+        tails="student", observed=noise_frame(6), alpha=False
+    ),
 }
 
 

@@ -1,27 +1,34 @@
 """How much of the returns a factor model explains, and how much it predicts."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import xarray as xr
 
-from cryptobayes.models.fitting import Fit, check_fit
-from cryptobayes.models.forecast import by_draw, summarise
-from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.data.panel import Panel
+from cryptobayes.models.fitting import Fit
+from cryptobayes.models.forecast import DRAW_DIMS, summarise
+from cryptobayes.models.ipca.alternation import Problem
+from cryptobayes.models.ipca.estimates import Estimate, FactorFit, check_factor_fit, each_estimate
+from cryptobayes.models.ipca.static import StaticPCA
+from cryptobayes.samplers.kernels.compiler import Floats
 
-# R² varies little from draw to draw, and each costs a pass over the periods.
-_DRAWS = 400
+MEASURES = ["total", "predictive"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RSquared:
-    """Posterior ``draws`` of the two measures, as fractions, by (chain, draw, measure)."""
+    """``draws`` of the two measures, as fractions, by (chain, draw, measure).
+
+    A classical fit has a single draw.
+    """
 
     draws: xr.DataArray
 
     @property
     def total(self) -> float:
-        """The posterior mean share of squared returns that alphas and realised factors explain."""
+        """The (mean) share of squared returns that alphas and realised factors explain."""
         return float(self.draws.sel(measure="total").mean())
 
     @property
@@ -30,16 +37,42 @@ class RSquared:
         return float(self.draws.sel(measure="predictive").mean())
 
     def __repr__(self) -> str:
-        return f"R², in sample\n{summarise(self.draws, (0.05, 0.95))!r}"
+        quantiles = (0.05, 0.95) if self.draws.size > len(MEASURES) else ()
+        return f"R², in sample\n{summarise(self.draws, quantiles)!r}"
 
 
-def r_squared(fit: Fit[IPCA]) -> RSquared:
+def r_squared(fit: FactorFit | StaticPCA) -> RSquared:
     """The in-sample total and predictive R² of Kelly, Pruitt and Su, around zero.
 
-    Each period's factors are their posterior mean given the draw.
+    In a Bayesian fit, each period's factors are their posterior mean given the draw.
     """
-    check_fit(fit, IPCA)
-    stride = math.ceil(fit.posterior["loglik"].size / _DRAWS)
-    posterior = fit.posterior.isel(draw=slice(None, None, stride))
-    shares = [fit.model._explained_shares(draw) for draw in fit.model._each_draw(posterior)]
-    return RSquared(by_draw(shares, posterior, measure=["total", "predictive"]))
+    panel = fit.panel if isinstance(fit, StaticPCA) else _sample_of(fit)
+    shares = np.array([each.sum(axis=1) for each in explained_by_period(fit)])
+    chains = fit.posterior.sizes["chain"] if isinstance(fit, Fit) else 1
+    shares = shares.reshape(chains, -1, len(MEASURES)) / (panel.returns @ panel.returns)
+    return RSquared(xr.DataArray(shares, {"measure": MEASURES}, (*DRAW_DIMS, "measure")))
+
+
+def _sample_of(fit: FactorFit) -> Panel:
+    check_factor_fit(fit)
+    return fit.model.sample
+
+
+def explained_by_period(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
+    """For each estimate, the fall in each period's squares, by (measure, period)."""
+    if isinstance(fit, StaticPCA):
+        gains = explained_by_row(fit.panel.returns, fit.fitted)
+        yield np.add.reduceat(gains, fit.panel.bounds[:-1], axis=1)
+    else:
+        yield from (explained(fit.model._problem, each) for each in each_estimate(fit))
+
+
+def explained(problem: Problem, estimate: Estimate) -> Floats:
+    """The fall in each period's squares, by (measure, period)."""
+    expected = np.broadcast_to(estimate.expected[:, None], estimate.slopes.shape)
+    return np.array([problem.explained(estimate.slopes), problem.explained(expected)])
+
+
+def explained_by_row(returns: Floats, fitted: Floats) -> Floats:
+    """The fall in each squared return."""
+    return fitted * (2 * returns - fitted)

@@ -3,24 +3,14 @@
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from cryptobayes.samplers.kernels.compiler import Floats, Ints
-from cryptobayes.samplers.kernels.ipca import PanelStatistics
+from cryptobayes.samplers.kernels.ipca_likelihood import PanelStatistics, Structure
 
 # An eigenvalue of Z'Z below this share of the largest is rounding, not a direction.
 _RANK_TOLERANCE = 1e-11
-
-
-class Structure(NamedTuple):
-    """One parameter draw, with the excluded rows at zero."""
-
-    gamma_alpha: Floats  # (L,)
-    gamma_beta: Floats  # (L, K)
-    premium: Floats  # (K,)
-    variance: Floats  # (2,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +19,7 @@ class Design:
 
     instruments: Floats
     bounds: Ints
+    observed: Floats  # (T, G): the observed factors, in units of their spread
 
     @cached_property
     def _periods(self) -> list[slice]:
@@ -71,12 +62,20 @@ class Design:
             outside=np.maximum(np.add.reduceat(returns**2, self.bounds[:-1]) - inside, 0.0),
             rank=self._whitener.any(axis=1).sum(axis=1).astype(float),
             n_rows=np.diff(self.bounds).astype(float),
+            drivers=np.vstack([self.observed.T, np.ones(n_periods)]).copy(),
         )
 
-    def replicate(self, rng: np.random.Generator, theta: Structure) -> Floats:
+    def replicate(
+        self, rng: np.random.Generator, theta: Structure, observed: Floats | None = None
+    ) -> Floats:
         """Draw fresh factors and noise for every period; return a value per row."""
-        factors = theta.premium + rng.standard_normal((len(self._periods), len(theta.premium)))
+        n_periods, loadings = len(self._periods), theta.mean_loadings
+        observed = self.observed if observed is None else observed
+        factors = rng.standard_normal((n_periods, len(theta.premium)))
         noise, (inside, outside) = rng.standard_normal(len(self.instruments)), theta.variance**0.5
+        if len(theta.dof):
+            size = np.sqrt(theta.dof / rng.chisquare(theta.dof, n_periods))
+            factors, noise = factors * size[:, None], noise * size.repeat(np.diff(self.bounds))
         projected = np.matvec(self._whitener, np.vecmat(self.managed(noise), self._whitener))
-        slopes = theta.gamma_alpha + factors @ theta.gamma_beta.T + (inside - outside) * projected
-        return self.spread(slopes) + outside * noise
+        slopes = loadings[:, -1] + observed @ loadings[:, :-1].T + factors @ theta.gamma_beta.T
+        return self.spread(slopes + (inside - outside) * projected) + outside * noise

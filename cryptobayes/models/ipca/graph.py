@@ -1,7 +1,8 @@
 """The PyMC graph of the Bayesian IPCA."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
@@ -10,68 +11,110 @@ from pytensor.tensor import TensorVariable
 
 from cryptobayes.models.call import Call, simulated
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.ipca.design import Design, Structure
+from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.priors import IPCAPriors
 from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.ipca_likelihood import Structure
+
+if TYPE_CHECKING:
+    from cryptobayes.models.ipca.model import IPCA
+
+_CORE_DIMS = Structure("l", "l,k", "k", "v", "l,g", "k,g", "d")  # type: ignore[arg-type]
 
 
-def declare(
-    design: Design,
-    returns: Floats,
-    scale: float,
-    equations: Sequence[Equation],
-    priors: IPCAPriors,
-    factors: int,
-) -> None:
-    """Add the model's variables to the current PyMC model. Parameters are in units of ``scale``."""
-    *alpha, beta = equations
-    pm.modelcontext(None).add_coords({"factor": range(factors), "noise": ["inside", "outside"]})
-    gamma_alpha = alpha[0].declare() if alpha else pt.zeros(len(beta.terms))
+def declare(model: IPCA) -> None:
+    """Add the variables to the current PyMC model, in units of the data's spreads."""
+    graph, priors = pm.modelcontext(None), model.priors
+    equations, parts = {each.name: each for each in model.equations}, {}
+    graph.add_coord("noise", ["inside", "outside"])
+    if "alpha" in equations:
+        parts["gamma_alpha"] = equations["alpha"].declare()
+    if "delta" in equations:
+        graph.add_coord("instrument", model.instruments)
+        scale = model._delta_scale[:, None]
+        parts["gamma_delta"] = equations["delta"].declare(before="instrument", scale=scale)
+    if "beta" in equations:
+        graph.add_coord("factor", range(model.factors))
+        parts["gamma_beta"] = _declare_loadings(equations["beta"], priors)
+        parts["premium"] = pm.Normal("premium", sigma=priors.premium_sd, dims="factor")
+    if "beta" in equations and "delta" in equations:
+        dims = "factor", "delta_term"
+        parts["transfer"] = pm.Normal("transfer", sigma=priors.premium_sd, dims=dims)
+    parts["variance"] = pm.InverseGamma(
+        "variance", priors.variance_shape, priors.variance_scale, dims="noise"
+    )
+    if model.tails == "student":
+        graph.add_coord("tail", ["period"])
+        parts["dof"] = 2 + pm.Gamma("dof_excess", priors.dof_shape, priors.dof_rate, dims="tail")
+    likelihood = _Likelihood(model._design, model.constants.scale, model.factors, tuple(parts))
+    pm.CustomDist(
+        "returns",
+        *parts.values(),
+        dist=likelihood.simulate,
+        logp=likelihood.logp,
+        signature=",".join(f"({getattr(_CORE_DIMS, name)})" for name in parts) + "->(n)",
+        observed=np.array(model.sample.returns),
+    )
+
+
+def _declare_loadings(beta: Equation, priors: IPCAPriors) -> TensorVariable:
     pm.modelcontext(None).add_coord(beta.term_dim, beta.terms)
     half_dof = priors.beta_dof / 2
     row_variance = pm.InverseGamma("beta_scale", half_dof, half_dof, dims=beta.term_dim)
-    gamma_beta = beta.declare(after="factor", scale=pt.sqrt(row_variance)[:, None])
-    premium = pm.Normal("premium", sigma=priors.premium_sd, dims="factor")
-    variance = pm.InverseGamma(
-        "variance", priors.variance_shape, priors.variance_scale, dims="noise"
-    )
-    likelihood = _Likelihood(design, scale, factors)
-    pm.CustomDist(
-        "returns",
-        *(gamma_alpha, gamma_beta, premium, variance),
-        dist=likelihood.simulate,
-        logp=likelihood.logp,
-        signature="(l),(l,k),(k),(v)->(n)",
-        observed=returns,
-    )
+    return beta.declare(after="factor", scale=pt.sqrt(row_variance)[:, None])
 
 
 class _Likelihood:
-    """All the returns given the parameters, with the factors integrated out."""
+    """All the returns given the ``names`` fields of a Structure, with factors integrated out."""
 
-    def __init__(self, design: Design, scale: float, factors: int) -> None:
-        self.design, self.scale, self.factors = design, scale, factors
+    def __init__(self, design: Design, scale: float, factors: int, names: tuple[str, ...]) -> None:
+        self.design, self.scale, self.factors, self.names = design, scale, factors, names
 
-    def logp(
-        self, value: Any, gamma_alpha: Any, gamma_beta: Any, premium: Any, variance: Any
-    ) -> TensorVariable:
-        gram, (inside, outside) = self.design.gram, (variance[0], variance[1])
-        shapes = [gram.shape[:2], (2,), (2,)]
+    def _structure(self, parameters: tuple[Any, ...]) -> Any:
+        n, k, g = self.design.instruments.shape[1], self.factors, self.design.observed.shape[1]
+        zeros = Structure(*map(np.zeros, [n, (n, k), k, 2, (n, g), (k, g), 0]))
+        return zeros._replace(**dict(zip(self.names, parameters, strict=True)))
+
+    def logp(self, value: Any, *parameters: Any) -> TensorVariable:
+        theta, gram = self._structure(parameters), self.design.gram
+        inside, outside = theta.variance[0], theta.variance[1]
+        shapes = [gram.shape[:2], (2, len(gram)), (2, len(gram))]
         managed, squares, dimensions = Call(self._statistics, shapes)(value)
 
-        mean = gamma_alpha + gamma_beta @ premium
-        fitted = pt.tensordot(gram, mean, 1)
-        residual_squares = squares[0] - ((2 * managed - fitted) @ mean).sum()
-        # Woodbury's identity: each period needs only the K x K precision of its factors.
-        precision = pt.eye(self.factors) + gamma_beta.T @ pt.tensordot(gram, gamma_beta, 1) / inside
-        root = pt.linalg.cholesky(precision)
-        score = (managed - fitted) @ gamma_beta / inside
-        explained = pt.linalg.solve_triangular(root, score, lower=True, b_ndim=1)
+        mean = self._mean_slopes(theta)
+        fitted = (gram * mean[:, None, :]).sum(axis=-1)
+        residual_squares = squares[0] - ((2 * managed - fitted) * mean).sum(axis=1)
+        distance = residual_squares / inside + squares[1] / outside
+        log_determinant = pt.log(theta.variance * self.scale**2) @ dimensions.sum(axis=1)
+        if self.factors:
+            # Woodbury's identity: each period needs only the K x K precision of its factors.
+            beta = theta.gamma_beta
+            precision = pt.eye(self.factors) + beta.T @ pt.tensordot(gram, beta, 1) / inside
+            root = pt.linalg.cholesky(precision)
+            score = (managed - fitted) @ beta / inside
+            explained = pt.linalg.solve_triangular(root, score, lower=True, b_ndim=1)
+            distance -= (explained**2).sum(axis=1)
+            log_determinant += 2 * pt.log(pt.diagonal(root, axis1=1, axis2=2)).sum()
+        return self._radial(distance, theta).sum() - 0.5 * log_determinant
 
-        distance = residual_squares / inside + squares[1] / outside - (explained**2).sum()
-        log_determinant = 2 * pt.log(pt.diagonal(root, axis1=1, axis2=2)).sum()
-        log_determinant += dimensions @ pt.log(2 * np.pi * variance * self.scale**2)
-        return -0.5 * (distance + log_determinant)
+    def _mean_slopes(self, theta: Any) -> TensorVariable:
+        """By period, or as one row if it is the same in all."""
+        mean = pt.as_tensor(theta.gamma_alpha)[None]
+        if self.factors:
+            mean += theta.gamma_beta @ theta.premium
+        if "gamma_delta" in self.names:
+            through_factors = theta.gamma_beta @ theta.transfer if self.factors else 0
+            mean += pt.dot(self.design.observed, (theta.gamma_delta + through_factors).T)
+        return mean
+
+    def _radial(self, distance: Any, theta: Any) -> TensorVariable:
+        n_rows = np.diff(self.design.bounds).astype(float)
+        if "dof" not in self.names:
+            return -0.5 * (distance + n_rows * np.log(2 * np.pi))
+        dof = theta.dof[0]
+        half = (dof + n_rows) / 2
+        constant = pt.gammaln(half) - pt.gammaln(dof / 2) - pt.log(dof * np.pi) * n_rows / 2
+        return constant - half * pt.log1p(distance / dof)
 
     def simulate(self, *parameters_and_size: Any) -> TensorVariable:
         return simulated(self._replicate, len(self.design.instruments), *parameters_and_size[:-1])
@@ -79,9 +122,9 @@ class _Likelihood:
     def _statistics(self, value: Floats) -> list[Floats]:
         """Z_t'r_t, then the squares and the dimensions inside and outside the instruments' span."""
         data = self.design.statistics(value / self.scale)
-        squares = np.array([data.total[-1, -1], data.outside.sum()])
-        dimensions = np.array([data.rank.sum(), data.n_rows.sum() - data.rank.sum()])
+        squares = np.array([data.cross[-1, -1], data.outside])
+        dimensions = np.array([data.rank, data.n_rows - data.rank])
         return [data.cross[-1, :-1].T.copy(), squares, dimensions]
 
     def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
-        return self.scale * self.design.replicate(rng, Structure(*parameters))
+        return self.scale * self.design.replicate(rng, self._structure(parameters))

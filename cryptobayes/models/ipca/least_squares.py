@@ -49,6 +49,13 @@ class LeastSquares:
         return pd.DataFrame(values, self._instruments, self.factors.columns)
 
     @property
+    def gamma_delta(self) -> pd.DataFrame:
+        """Loadings by instrument and observed factor."""
+        names = pd.Index(self.model.observed_names, name="observed")
+        values = self.solution.gamma[:, self.model.factors :][:, : len(names)]
+        return pd.DataFrame(values, self._instruments, names)
+
+    @property
     def factors(self) -> pd.DataFrame:
         """The latent factors' returns by date."""
         values = self.solution.factors[: self.model.factors].T
@@ -88,6 +95,8 @@ def fit_least_squares(model: IPCA, tolerance: float, max_iterations: int) -> Lea
 def check_identified(problem: Problem, model: IPCA) -> None:
     """Refuse data that leave some loadings open, which only a prior could settle."""
     _check_independent(problem.gram.sum(axis=-1), model.instruments, "characteristics")
+    names = [*model.observed_names, "constant"][: len(problem.drivers)]
+    _check_independent(problem.drivers @ problem.drivers.T, names, "observed factors")
     n_periods, width = problem.managed.shape[1], model.factors + len(problem.drivers)
     if n_periods <= width:
         raise InputError(f"Least squares needs over {width} periods here, and has {n_periods}.")

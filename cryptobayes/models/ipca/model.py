@@ -1,8 +1,10 @@
 """Bayesian instrumented principal components.
 
-r_t = Z_t (Γα + Γβ f_t) + e_t
-f_t ~ N(λ, I)
+r_t = Z_t (Γα + Γβ f_t + Γδ g_t) + e_t
+f_t ~ N(λ + C g_t, I)
 e_t ~ N(0, σ_in² P_t + σ_out² (I - P_t)), where P_t projects on the columns of Z_t
+
+With Student-t tails, one random scale per period multiplies both covariances.
 """
 
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -15,22 +17,27 @@ import xarray as xr
 
 from cryptobayes.data.calendar import DateLike, describe_period
 from cryptobayes.data.checks import check_choice, check_count, label
+from cryptobayes.data.factors import checked_factors, per_period
 from cryptobayes.data.panel import Panel
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw, Model
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.fitting import check_storage
-from cryptobayes.models.forecast import DRAW_DIMS, PanelForecast, by_draw
-from cryptobayes.models.future import future_dates
-from cryptobayes.models.ipca import graph
+from cryptobayes.models.forecast import PanelForecast
+from cryptobayes.models.ipca import derive, graph
 from cryptobayes.models.ipca.alternation import MAX_ITERATIONS, TOLERANCE, Problem
-from cryptobayes.models.ipca.design import Design, Structure
+from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.least_squares import LeastSquares, fit_least_squares
-from cryptobayes.models.ipca.normalise import normalise
 from cryptobayes.models.priors import IPCAPriors, check_priors
 from cryptobayes.samplers.ipca import IPCAStep
-from cryptobayes.samplers.kernels import ipca
+from cryptobayes.samplers.kernels import ipca_state
 from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.ipca_likelihood import (
+    PanelStatistics,
+    Structure,
+    integrate_factors,
+    period_log_densities,
+)
 
 CONSTANT = "constant"
 MIN_COVERAGE = 0.5
@@ -42,6 +49,7 @@ class Constants(NamedTuple):
 
     scale: float  # the returns' standard deviation
     characteristics: tuple[str, ...]  # those with enough data
+    observed_scale: tuple[float, ...] = ()  # each observed factor's standard deviation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +57,7 @@ class IPCA(Model):
     """A factor model whose alphas and betas are linear in ranked characteristics.
 
     Γα is mispricing and Γβ is exposure to latent factors, whose means are risk compensation.
-    Spike-and-slab priors select the rows of each.
+    Spike-and-slab priors select the rows of each, and the observed factors in Γδ.
 
     Parameters
     ----------
@@ -57,9 +65,15 @@ class IPCA(Model):
         The returns and characteristics. One that is known for less than half of the modelled
         rows, or never varies, is left out, and the summary names it.
     factors
-        The number of latent factors.
+        The number of latent factors; 0 gives the instrumented observable-factor model.
     alpha
         Whether to allow mispricing.
+    observed
+        Returns of observed factors by date, each explaining the returns of its own period. Daily
+        ones are compounded for a weekly panel, and a day on which their market was closed has 0.
+    tails
+        "student" gives each period a random scale. It fits densities better, but returns are
+        skewed, so it moves the estimates away from the mean and finds too many alphas.
     select
         Select characteristics by "group", or each "characteristic" on its own.
     start, end
@@ -72,27 +86,40 @@ class IPCA(Model):
     factors: int = 3
     _: KW_ONLY
     alpha: bool = True
+    observed: pd.DataFrame | None = None
+    tails: Literal["normal", "student"] = "normal"
     select: Literal["group", "characteristic"] = "group"
     priors: IPCAPriors = field(default_factory=IPCAPriors)
 
-    headline = ("sigma", "expected_return")
+    headline = ("sigma", "expected_return", "dof")
 
     def __post_init__(self) -> None:
         if not isinstance(self.panel, Panel):
             raise InputError("IPCA takes a Panel; make one with cb.build_panel or cb.Panel.")
         check_choice(self.select, "select", ("group", "characteristic"))
+        check_choice(self.tails, "tails", ("normal", "student"))
         check_priors(self.priors, IPCAPriors)
+        if not isinstance(self.alpha, bool | np.bool_):
+            raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
+        if self.observed is not None:
+            object.__setattr__(self, "observed", checked_factors(self.observed, "observed"))
         if self.constants is None:
-            object.__setattr__(self, "constants", _measure(self.sample))
-        n = len(self.instruments)
-        check_count(self.factors, f"factors (with {n} instruments)", 1, min(n, MAX_LOADINGS // n))
+            object.__setattr__(self, "constants", _measure(self.sample, self._observed_returns))
+        n, g = len(self.instruments), len(self.observed_names)
+        check_count(g, f"The observed factors (with {n} instruments)", 0, MAX_LOADINGS // n)
+        fewest, most = 0 if g or self.alpha else 1, min(n, MAX_LOADINGS // n - g)
+        check_count(self.factors, f"factors (with {n} instruments)", fewest, most)
         check_storage(len(self.dates) * n * n, "The statistics of so many periods and instruments")
         _ = self.equations
 
     @cached_property
     def sample(self) -> Panel:
-        """The panel over the modelled dates."""
-        return self.panel.window(self.start, self.end)
+        """The panel over the modelled dates: by default, those that ``observed`` covers."""
+        start, end = self.start, self.end
+        if self.observed is not None:
+            start = self.observed.index[0] if start is None else start
+            end = self.observed.index[-1] if end is None else end
+        return self.panel.window(start, end)
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -103,18 +130,33 @@ class IPCA(Model):
         """The columns of Z: the constant, then the characteristics."""
         return (CONSTANT, *self.constants.characteristics)
 
+    @property
+    def observed_names(self) -> tuple[str, ...]:
+        """The columns of Γδ."""
+        return () if self.observed is None else tuple(self.observed.columns)
+
+    @property
+    def groups(self) -> dict[str, str]:
+        """The group of each instrument. The constant is its own."""
+        group_of = {name: key for key, names in self.panel.groups.items() for name in names}
+        return {name: group_of.get(name, name) for name in self.instruments}
+
     @cached_property
     def equations(self) -> tuple[Equation, ...]:
-        priors, groups = self.priors, {name: name for name in self.constants.characteristics}
-        if self.select == "group":
-            group_of = {name: key for key, names in self.panel.groups.items() for name in names}
-            groups = {name: group_of[name] for name in groups}
-        market = {CONSTANT: priors.market_sd}
-        beta = Equation.build("beta", market, groups, priors.beta_slab_sd, priors.beta)
-        if not self.alpha:
-            return (beta,)
-        groups = {CONSTANT: CONSTANT} | groups
-        return Equation.build("alpha", {}, groups, priors.alpha_slab_sd, priors.alpha), beta
+        priors, equations = self.priors, []
+        groups = {
+            name: key if self.select == "group" else name for name, key in self.groups.items()
+        }
+        if self.alpha:
+            equations.append(
+                Equation.build("alpha", {}, groups, priors.alpha_slab_sd, priors.alpha)
+            )
+        if self.factors:
+            market, rest = {CONSTANT: priors.market_sd}, dict(list(groups.items())[1:])
+            equations.append(Equation.build("beta", market, rest, priors.beta_slab_sd, priors.beta))
+        if names := self.observed_names:
+            equations.append(Equation.build("delta", {}, names, priors.delta_slab_sd, priors.delta))
+        return tuple(equations)
 
     def with_covariates(self, X: pd.DataFrame) -> Self:
         """A fresh model of the same returns; ``X`` has date, asset and the new characteristics."""
@@ -141,74 +183,75 @@ class IPCA(Model):
         )
 
     def _declare(self) -> None:
-        returns, scale = np.array(self.sample.returns), self.constants.scale
-        graph.declare(self._design, returns, scale, self.equations, self.priors, self.factors)
+        graph.declare(self)
 
     # The data
+
+    @cached_property
+    def _observed_returns(self) -> pd.DataFrame:
+        """g_t for each modelled date, in the user's units."""
+        if self.observed is None:
+            return pd.DataFrame(index=self.dates)
+        return per_period(self.observed, self.dates, self.panel.period, "observed").fillna(0.0)
 
     @cached_property
     def _design(self) -> Design:
         instruments, names = self.sample.instruments, (CONSTANT, *self.panel.characteristics)
         if names != self.instruments:
             instruments = instruments.take([names.index(each) for each in self.instruments], axis=1)
-        return Design(instruments, self.sample.bounds)
+        observed = self._observed_returns.to_numpy(float) / self.constants.observed_scale
+        return Design(instruments, self.sample.bounds, observed)
 
     @cached_property
-    def _statistics(self) -> ipca.PanelStatistics:
+    def _statistics(self) -> PanelStatistics:
         return self._design.statistics(self.sample.returns / self.constants.scale)
 
     @cached_property
     def _problem(self) -> Problem:
         gram, managed = self._design.gram, self._design.managed(self.sample.returns)
-        drivers = np.ones((int(self.alpha), len(self.dates)))
+        constant = np.ones((int(self.alpha), len(self.dates)))
+        drivers = np.vstack([self._observed_returns.to_numpy(float).T, constant]).copy()
         return Problem(gram.transpose(1, 2, 0).copy(), managed.T.copy(), drivers)
 
-    @cached_property
-    def _kernel_priors(self) -> ipca.Priors:
-        *alpha, beta = (equation.kernel_prior() for equation in self.equations)
-        priors = self.priors
-        stacked = ipca.stack_priors(
-            alpha[0] if alpha else None, beta, self.factors, priors.premium_sd
-        )
-        return ipca.Priors(*stacked, priors.beta_dof, priors.variance_shape, priors.variance_scale)
+    @property
+    def _delta_scale(self) -> Floats:
+        """The sd of each row of Γδ over the slab's. An observed factor may be the whole market."""
+        wide = self.priors.market_sd / self.priors.delta_slab_sd
+        return np.r_[wide, np.ones(len(self.instruments) - 1)]
 
     @cached_property
-    def _template(self) -> ipca.Parameters:
-        """The values of the variables that this model may lack."""
-        none, empty = np.empty(0, np.int64), np.empty(0)
-        return ipca.Parameters(none, empty, none, empty, empty, empty, empty)
+    def _kernel_priors(self) -> ipca_state.Priors:
+        known = {each.name: each.kernel_prior() for each in self.equations}
+        alpha, delta, beta = (
+            known.get(name, ipca_state.ABSENT) for name in ("alpha", "delta", "beta")
+        )
+        kind = ipca_state.Hyperparameters
+        hyper = kind(*(getattr(self.priors, name) for name in kind._fields))
+        return ipca_state.stack_priors((alpha, delta, beta), self._delta_scale, self.factors, hyper)
+
+    @cached_property
+    def _template(self) -> ipca_state.Parameters:
+        sizes = len(self.instruments), self.factors, len(self.observed_names)
+        return ipca_state.blank_parameters(*sizes)
 
     def _structure(self, draw: Draw) -> Structure:
-        theta, priors = self._template._replace(**draw), self._kernel_priors
-        gammas = ipca.alphas(priors, theta), ipca.loadings(priors, theta)
-        return Structure(*gammas, theta.premium, theta.variance)
-
-    def _explained_shares(self, draw: Draw) -> list[float]:
-        """Of the squared returns: with the factors' conditional means, then with λ for them."""
-        data, theta = self._statistics, self._structure(draw)
-        marginal = ipca.integrate_factors(data, theta.gamma_beta, theta.variance[0])
-        no_noise = np.zeros((self.factors, len(self.dates)))
-        parameters = self._template._replace(**draw)
-        realised = ipca.recover_factors(self._kernel_priors, parameters, marginal, no_noise)
-        inside, outside = data.total[-1, -1], data.outside.sum()
-        residuals = (
-            ipca.inside_squares(ipca.factor_moments(data, factors), *theta[:2])
-            for factors in (realised, no_noise + theta.premium[:, None])
-        )
-        return [(inside - residual) / (inside + outside) for residual in residuals]
+        return ipca_state.structure(self._kernel_priors, self._template._replace(**draw))
 
     # What the shared routines need
 
     def _describe(self) -> list[str]:
-        panel, groups = self.sample, set(self.equations[-1].candidates)
+        panel, groups = self.sample, set(self.groups.values()) - {CONSTANT}
         lines = [
-            f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha",
+            f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
+            + (", and Student-t periods" if self.tails == "student" else ""),
             f"{len(self.dates):,} {describe_period(panel.period)} periods, {label(self.dates[0])} "
             f"to {label(self.dates[-1])}: {len(panel.returns):,} returns of "
             f"{len(panel.assets.categories):,} assets",
-            f"{len(self.instruments) - 1} characteristics at t-1 explain the return at t; "
-            f"{len(groups)} groups are candidates",
+            f"{len(self.instruments) - 1} characteristics in {len(groups)} groups at t-1 "
+            "explain the return at t",
         ]
+        if self.observed_names:
+            lines.append(f"observed factors at t: {', '.join(self.observed_names)}")
         if left_out := [name for name in panel.characteristics if name not in self.instruments]:
             lines.append(f"no data for {', '.join(left_out)}")
         return lines
@@ -219,43 +262,13 @@ class IPCA(Model):
         return 3 if len(self.dates) > 700 else 6
 
     def _starts(self) -> dict[str, Any]:
-        return super()._starts() | {
-            "beta_slab": "prior",
-            "beta_scale": np.ones(len(self.instruments)),
-            "variance": np.ones(2),
-        }
+        starts = super()._starts() | {"variance": np.ones(2)}
+        if self.factors:
+            starts |= {"beta_slab": "prior", "beta_scale": np.ones(len(self.instruments))}
+        return starts
 
     def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
-        draws = map(self._structure, self._each_draw(posterior))
-        gamma_alpha, gamma_beta, premium, _ = map(np.array, zip(*draws, strict=True))
-        gamma_alpha, gamma_beta = (
-            self.constants.scale * gamma_alpha,
-            self.constants.scale * gamma_beta,
-        )
-        identified = normalise(gamma_alpha, gamma_beta, premium)
-        terms, factor = list(self.instruments), posterior["factor"].to_numpy()
-        priced = np.matvec(gamma_beta, premium)
-        derived = {
-            "sigma": self.constants.scale * posterior["variance"] ** 0.5,
-            "expected_return": by_draw(gamma_alpha + priced, posterior, beta_term=terms),
-            "beta_coefficient": by_draw(
-                identified.gamma_beta, posterior, beta_term=terms, factor=factor
-            ),
-            "factor_mean": by_draw(identified.factor_mean, posterior, factor=factor),
-            "factor_sd": by_draw(identified.factor_sd, posterior, factor=factor),
-        }
-        if self.alpha:
-            derived["alpha_coefficient"] = by_draw(
-                identified.gamma_alpha, posterior, alpha_term=terms
-            )
-        sizes = {"alpha": gamma_alpha**2, "beta": (gamma_beta**2).sum(axis=-1) + priced**2}
-        for equation in (each for each in self.equations if each.candidates):
-            name, size = equation.name, sizes[equation.name]
-            members = equation.group[:, None] == np.arange(len(equation.candidates))
-            share = size @ members / np.maximum(size.sum(-1, keepdims=True), np.finfo(float).tiny)
-            candidates = {f"{name}_candidate": list(equation.candidates)}
-            derived[f"{name}_share"] = by_draw(share, posterior, **candidates)
-        return posterior.assign(derived)
+        return derive.derive(self, posterior)
 
     @cached_property
     def _log_jacobians(self) -> Floats:
@@ -265,9 +278,9 @@ class IPCA(Model):
         return stats["loglik"].to_numpy() + self._log_jacobians.sum()
 
     def _log_densities(self, draw: Draw) -> Floats:
-        data, priors, theta = self._statistics, self._kernel_priors, self._template._replace(**draw)
-        marginal = ipca.integrate_factors(data, ipca.loadings(priors, theta), theta.variance[0])
-        return ipca.log_densities(data, priors, theta, marginal) + self._log_jacobians
+        data, theta = self._statistics, self._structure(draw)
+        marginal = integrate_factors(data, theta.gamma_beta, theta.variance[0])
+        return period_log_densities(data, theta, marginal) + self._log_jacobians
 
     def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         return self.constants.scale * self._design.replicate(rng, self._structure(draw))
@@ -291,31 +304,13 @@ class IPCA(Model):
                 "IPCA forecasts one period, from the characteristics at the panel's last close. "
                 "Call forecast() with no h and no covariates."
             )
-        upcoming = self.sample.upcoming()[list(self.instruments)]
-        check_storage(3 * len(upcoming) * posterior["loglik"].size, "The forecast's draws")
-        design = Design(upcoming.to_numpy(), np.array([0, len(upcoming)]))
-        date = future_dates(self.dates[-1], self.panel.period, 1)
-        coords = {"date": date, "asset": upcoming.index.to_numpy()}
-        returns = [
-            design.replicate(rng, self._structure(each)) for each in self._each_draw(posterior)
-        ]
-
-        def by_asset(slopes: xr.DataArray) -> xr.DataArray:
-            flat = slopes.transpose(*DRAW_DIMS, ...).to_numpy().reshape(len(returns), 1, -1)
-            return by_draw(flat @ design.instruments.T, posterior, **coords)
-
-        expected = by_asset(posterior["expected_return"])
-        mispricing = by_asset(posterior["alpha_coefficient"]) if self.alpha else 0 * expected
-        draws = by_draw(self.constants.scale * np.array(returns)[:, None], posterior, **coords)
-        return PanelForecast(
-            draws.rename("return"),
-            mispricing.rename("mispricing"),
-            (expected - mispricing).rename("risk_compensation"),
-        )
+        return derive.forecast(self, posterior, rng)
 
 
-def _measure(panel: Panel) -> Constants:
+def _measure(panel: Panel, observed: pd.DataFrame) -> Constants:
     if len(panel.dates) < 2 or not np.ptp(panel.returns) > 0:
         raise InputError("IPCA needs returns that vary, over at least two periods.")
+    for name in observed.columns[observed.nunique() < 2]:
+        raise InputError(f"The observed factor {name!r} never varies in this window. Drop it.")
     usable = (panel.coverage >= MIN_COVERAGE) & panel.instruments.any(axis=0)[1:]
-    return Constants(float(panel.returns.std()), tuple(usable.index[usable]))
+    return Constants(float(panel.returns.std()), tuple(usable.index[usable]), tuple(observed.std()))

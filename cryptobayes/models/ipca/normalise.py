@@ -19,16 +19,22 @@ class Normalised(NamedTuple):
     factor_sd: Floats  # (draw, K)
 
 
-def normalise(gamma_alpha: Floats, gamma_beta: Floats, premium: Floats) -> Normalised:
+def normalise(
+    gamma_alpha: Floats, gamma_beta: Floats, premium: Floats, driven: Floats | None = None
+) -> Normalised:
     """Normalise draws whose factors are N(premium, I), without changing what they imply.
 
     The part of Γα that Γβ spans moves into the factors' mean. Factors are ordered by their
     second moment, with positive means, in a common reference to which every draw is matched.
+    ``driven`` (draw, L, G) holds further loadings on independent standard series, whose spanned
+    part moves into the factors too.
     """
     n_factors = gamma_beta.shape[-1]
     expected = gamma_alpha + np.matvec(gamma_beta, premium)
     span = _leading_axes(gamma_beta, n_factors)
     priced = np.matvec(span, np.vecmat(expected, span))
+    if driven is not None:
+        gamma_beta = np.concatenate([gamma_beta, span @ (span.mT @ driven)], axis=-1)
     moment_root = np.concatenate([gamma_beta, priced[..., None]], axis=-1)
 
     mean_moment = np.tensordot(moment_root, moment_root, ([0, 2], [0, 2]))

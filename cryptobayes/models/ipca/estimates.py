@@ -1,0 +1,96 @@
+"""One view of both kinds of fit: a single estimate from least squares, or many posterior draws."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from cryptobayes.errors import InputError
+from cryptobayes.models.fitting import Fit, check_fit
+from cryptobayes.models.ipca.least_squares import LeastSquares
+from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.samplers.kernels import ipca_likelihood as likelihood
+from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.ipca_tails import draw_weights
+
+type FactorFit = Fit[IPCA] | LeastSquares
+
+# Each draw costs a pass over the periods, and this many place a 90% interval's ends well enough.
+DRAWS = 400
+
+
+class Estimate(NamedTuple):
+    """Normalised parameters, in the returns' units."""
+
+    gamma_alpha: Floats  # (L,)
+    gamma_beta: Floats  # (L, K)
+    expected: Floats  # (L,): the slopes on the instruments that could be known in advance
+    slopes: Floats  # (L, T): Γα + Γβ f_t + Γδ g_t
+
+    @property
+    def factors(self) -> Floats:
+        """Of shape (K, T)."""
+        return self.gamma_beta.T @ self.slopes
+
+
+def check_factor_fit(fit: object) -> None:
+    """Refuse anything but a Bayesian or least-squares fit of IPCA."""
+    if not isinstance(fit, LeastSquares | Fit):
+        raise InputError(
+            f"Pass the result of model.fit() or model.least_squares(), not {type(fit).__name__}."
+        )
+    if isinstance(fit, Fit):
+        check_fit(fit, IPCA)
+
+
+def thinned(fit: Fit[IPCA], draws: int = DRAWS) -> xr.Dataset:
+    """About so many evenly spaced draws."""
+    stride = math.ceil(fit.posterior["loglik"].size / draws)
+    return fit.posterior.isel(draw=slice(None, None, stride))
+
+
+def each_estimate(
+    fit: FactorFit,
+    rng: np.random.Generator | None = None,
+    *,
+    model: IPCA | None = None,
+    draws: int = DRAWS,
+) -> Iterator[Estimate]:
+    """The least-squares estimate, or those of the :func:`thinned` posterior, chain by chain.
+
+    A draw's factors are their conditional mean, or with ``rng`` a draw around it. ``model`` puts
+    a posterior on other dates.
+    """
+    check_factor_fit(fit)
+    if isinstance(fit, LeastSquares):
+        parts = (fit.gamma_alpha, fit.gamma_beta, fit.expected_return)
+        alpha, beta, expected = (part.to_numpy() for part in parts)
+        yield Estimate(alpha, beta, expected, fit.solution.gamma @ fit.solution.factors)
+        return
+    model, posterior = model or fit.model, thinned(fit, draws)
+    n, size = len(model.instruments), posterior["loglik"].size
+
+    def flat(name: str, *shape: int) -> Floats:
+        values = posterior[name].to_numpy() if name in posterior else np.zeros((size, *shape))
+        return values.reshape(size, *shape)
+
+    alphas, betas = flat("alpha_coefficient", n), flat("beta_coefficient", n, model.factors)
+    rows = zip(alphas, betas, flat("expected_return", n), strict=True)
+    for draw, (alpha, beta, expected) in zip(fit.model._each_draw(posterior), rows, strict=True):
+        slopes = _slopes(model._statistics, model._structure(draw), rng)
+        yield Estimate(alpha, beta, expected, model.constants.scale * slopes)
+
+
+def _slopes(
+    data: likelihood.PanelStatistics, theta: likelihood.Structure, rng: np.random.Generator | None
+) -> Floats:
+    marginal = likelihood.integrate_factors(data, theta.gamma_beta, theta.variance[0])
+    shape = len(theta.premium), len(data.rank)
+    noise = np.zeros(shape) if rng is None else rng.standard_normal(shape)
+    if rng is not None and len(theta.dof):
+        distance = likelihood.distances(data, theta, marginal)
+        noise /= np.sqrt(draw_weights(rng, distance, data.n_rows, theta.dof))
+    factors = likelihood.recover_factors(theta, marginal, data.drivers, noise)
+    return theta.direct @ data.drivers + theta.gamma_beta @ factors

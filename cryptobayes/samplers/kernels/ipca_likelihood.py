@@ -1,0 +1,140 @@
+"""The likelihood of the Bayesian IPCA, on per-period statistics.
+
+A period enters only through A_t = [Z_t, P_t r_t]' [Z_t, P_t r_t], so the cost does not depend on
+the number of assets. With v = [-m, 1], the squares that slopes m leave inside the span of Z_t
+are v' A_t v. Periods run along the last axis: the sums over them are then single matrix
+products, and the small K x K solves vectorise across them.
+
+The mean slopes are linear in the drivers d_t = [g_t, 1]. Multiplying a period's equation by the
+root of its Student-t weight makes it Gaussian, and changes only its drivers: the last one then
+multiplies the returns too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from cryptobayes.samplers.kernels import by_period
+from cryptobayes.samplers.kernels.compiler import Floats
+
+
+class PanelStatistics(NamedTuple):
+    """All that a fit needs from a panel with L instruments, G observed factors and T periods."""
+
+    cross: Floats  # (L + 1, L + 1, T): A_t
+    packed: Floats  # (pairs, T): its lower triangle, row by row
+    total: Floats  # (L + 1, L + 1): its sum over the periods
+    outside: Floats  # (T,): r'r less the part in the span of Z_t
+    rank: Floats  # (T,): of Z_t
+    n_rows: Floats  # (T,): number of assets
+    drivers: Floats  # (G + 1, T)
+
+
+class Structure(NamedTuple):
+    """One parameter draw, with what is excluded at zero."""
+
+    gamma_alpha: Floats  # (L,)
+    gamma_beta: Floats  # (L, K)
+    premium: Floats  # (K,): λ
+    variance: Floats  # (2,)
+    gamma_delta: Floats  # (L, G)
+    transfer: Floats  # (K, G): C
+    dof: Floats  # (1,), or empty with normal tails
+
+    @property
+    def direct(self) -> Floats:
+        """[Γδ, Γα], which the drivers reach without passing through the latent factors."""
+        return np.column_stack([self.gamma_delta, self.gamma_alpha])
+
+    @property
+    def factor_means(self) -> Floats:
+        """[C, λ], which turns the drivers into the factors' mean."""
+        return np.column_stack([self.transfer, self.premium])
+
+    @property
+    def mean_loadings(self) -> Floats:
+        """Turns the drivers into the mean slopes on the instruments; (L, G + 1)."""
+        return self.direct + self.gamma_beta @ self.factor_means
+
+    @property
+    def residual_weights(self) -> Floats:
+        """Turns the drivers into v; (L + 1, G + 1)."""
+        loadings = self.mean_loadings
+        return np.vstack([-loadings, np.eye(loadings.shape[1])[-1]])
+
+
+class Marginal(NamedTuple):
+    """Each period's factor posterior: precision R R', and mean λ + C g + R'⁻¹ U v."""
+
+    root: Floats  # (K, K, T): R, lower triangular
+    whitened: Floats  # (K, L + 1, T): U
+
+
+def integrate_factors(data: PanelStatistics, gamma_beta: Floats, variance: float) -> Marginal:
+    """Woodbury's identity for every period at once."""
+    n_instruments, n_factors = gamma_beta.shape
+    rows = data.cross[:n_instruments].reshape(n_instruments, -1)
+    whitened = (gamma_beta.T / variance @ rows).reshape(n_factors, *data.cross.shape[1:])
+    root = gamma_beta.T @ whitened[:, :n_instruments]
+    root[range(n_factors), range(n_factors)] += 1
+    by_period.cholesky(root)
+    by_period.solve(root, whitened)
+    return Marginal(root, whitened)
+
+
+def _surprises(model: Structure, marginal: Marginal, drivers: Floats) -> Floats:
+    """U v, of shape (K, T)."""
+    return np.einsum("kmt,mt->kt", model.residual_weights.T @ marginal.whitened, drivers)
+
+
+def recover_factors(model: Structure, marginal: Marginal, drivers: Floats, noise: Floats) -> Floats:
+    """The factors (K, T): a draw for standard normal ``noise``, and their mean for zeros."""
+    innovations = _surprises(model, marginal, drivers) + noise
+    by_period.back_solve(marginal.root, innovations)
+    return innovations + model.factor_means @ drivers
+
+
+def recover_noise(model: Structure, marginal: Marginal, drivers: Floats, factors: Floats) -> Floats:
+    """The inverse of :func:`recover_factors`."""
+    placed = by_period.back_multiply(marginal.root, factors - model.factor_means @ drivers)
+    return placed - _surprises(model, marginal, drivers)
+
+
+def distances(data: PanelStatistics, model: Structure, marginal: Marginal) -> Floats:
+    """Each period's squared Mahalanobis distance, with its factors integrated out."""
+    v = model.residual_weights @ data.drivers
+    inside = (v * np.einsum("ijt,jt->it", data.cross, v)).sum(axis=0) / model.variance[0]
+    explained = (_surprises(model, marginal, data.drivers) ** 2).sum(axis=0)
+    return np.maximum(inside - explained, 0.0) + data.outside / model.variance[1]
+
+
+def radial_log_densities(distance: Floats, n_rows: Floats, dof: Floats) -> Floats:
+    """Of a standard multivariate normal or Student-t, at a squared distance from its centre."""
+    if not len(dof):
+        return -0.5 * (distance + n_rows * np.log(2 * np.pi))
+    half = (dof + n_rows) / 2
+    constant = gammaln(half) - gammaln(dof / 2) - n_rows / 2 * np.log(dof * np.pi)
+    return constant - half * np.log1p(distance / dof)
+
+
+def period_log_densities(data: PanelStatistics, model: Structure, marginal: Marginal) -> Floats:
+    """Each period's log density, with its factors and its weight integrated out."""
+    inside, outside = model.variance
+    log_determinant = 2 * np.log(np.diagonal(marginal.root)).sum(axis=1)
+    log_determinant += data.rank * np.log(inside) + (data.n_rows - data.rank) * np.log(outside)
+    radial = radial_log_densities(distances(data, model, marginal), data.n_rows, model.dof)
+    return radial - 0.5 * log_determinant
+
+
+def kronecker_sum(packed: Floats, n: int, series: Floats) -> Floats:
+    """Σ_t A_t ⊗ s_t s_t', as (n, S, n, S), for packed (n, n) matrices and ``series`` (S, T)."""
+    return by_period.unpack(packed @ by_period.packed_outer(series).T, n, len(series))
+
+
+def inside_squares(moments: Floats, model: Structure) -> float:
+    """The squared residuals inside the instruments' span, from Σ_t A_t ⊗ [f, d][f, d]'."""
+    weights = np.zeros(moments.shape[:2])
+    weights[:-1], weights[-1, -1] = -np.hstack([model.gamma_beta, model.direct]), 1
+    flat = weights.ravel()
+    return max(float(flat @ moments.reshape(len(flat), -1) @ flat), 0.0)
