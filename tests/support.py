@@ -4,10 +4,16 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pymc as pm
+import xarray as xr
 from arviz_stats.base import array_stats
+from pytensor.graph.replace import graph_replace
 
 import cryptobayes as cb
+from cryptobayes.samplers.base import INTERPRETED
 
+# Settings for studies that fit many times.
+BRIEF = {"draws": 50, "tune": 20, "sweeps": 1, "cores": 1, "seed": 1, "progressbar": False}
 # Two-sided, this is exceeded once in 150,000 comparisons.
 Z_LIMIT = 4.5
 
@@ -84,11 +90,6 @@ def one_draw(model, seed=0, **given):
 
 def graph_log_likelihood(model, draw, value=None):
     """The PyMC graph's own logp of the observed variable, or of ``value`` in its place."""
-    import pymc as pm
-    from pytensor.graph.replace import graph_replace
-
-    from cryptobayes.samplers.base import INTERPRETED
-
     graph = model.pymc
     (observed,) = graph.observed_RVs
     logp = pm.logp(
@@ -98,3 +99,17 @@ def graph_log_likelihood(model, draw, value=None):
     logp = graph_replace(logp.sum(), inputs, strict=False)
     values = {inputs[rv]: draw[rv.name] for rv in graph.free_RVs}
     return float(logp.eval(values, mode=INTERPRETED, on_unused_input="ignore"))
+
+
+TAME = cb.NHPGPriors(
+    intercept_sd=0.3, mean_slab_sd=0.3, variance_shape=4, variance_scale=2, scale_sd=0.1
+)
+
+
+def fit_at(model, draws=1, **given):
+    """A fit whose draws are all at one point."""
+    posterior = model._derive(model.sample_prior(1, given, seed=0)).isel(draw=[0] * draws)
+    posterior = posterior.assign(loglik=(("chain", "draw"), np.zeros((1, draws))))
+    return cb.Fit(
+        model, xr.DataTree.from_dict({"posterior": posterior.assign_coords(draw=range(draws))})
+    )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cryptobayes as cb
-from tests.support import quick_fit, small_panel, switching_series
+from tests.support import BRIEF, quick_fit, small_panel, switching_series
 
 plt.switch_backend("agg")
 NAMES = [r"$\frac$ <b>", "USD/EUR"]
@@ -52,3 +52,31 @@ def test_panel_forecast_ranks_the_assets():
     forecast = quick_fit(cb.IPCA(panel, 1, end=panel.dates[-2])).forecast(seed=1)
     labels = [label.get_text() for label in cb.plot_forecast(forecast).axes[0].get_yticklabels()]
     assert (len(labels), labels[0]) == (20, forecast.summary()["mean"].idxmax()[1])
+
+
+def test_heat_maps_hold_their_tables(fit):
+    table = cb.compare_inclusion({NAMES[0]: fit, "other": fit})
+    for figure, expected in (
+        (cb.plot_sensitivity(table), table),
+        (cb.plot_correlations(fit.model), cb.covariate_correlations(fit.model)),
+    ):
+        np.testing.assert_array_equal(figure.axes[0].images[0].get_array(), expected)
+        figure.savefig(io.BytesIO())
+
+
+def test_transitions_and_events(fit):
+    staying = cb.plot_transitions(fit).axes[0].lines[1].get_ydata()
+    np.testing.assert_array_equal(staying, cb.transition_probabilities(fit)[1, 1])
+    logit = quick_fit(cb.Logit.from_prices(fit.model.y, fit.model.X))
+    observed, _ = cb.plot_events(logit, seed=1).axes[0].collections
+    assert len(observed.get_segments()) == logit.model.events.sum()
+
+
+@pytest.mark.filterwarnings("ignore::cryptobayes.errors.ConvergenceWarning")
+@pytest.mark.parametrize("kind", [cb.Logit, cb.NHPG])
+def test_backtest_figures_have_a_line_per_forecaster(fit, kind):
+    result = cb.backtest(kind.from_prices(fit.model.y), "2020-04", **BRIEF)
+    total = cb.plot_gains(result).axes[0].lines[0].get_ydata()[-1]
+    assert total == pytest.approx(result.gains().iloc[:, 0].sum())
+    labels = cb.plot_calibration(result).axes[0].get_legend_handles_labels()[1]
+    assert labels == list(result.scores.index)

@@ -8,22 +8,18 @@ from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
 import cryptobayes as cb
 from cryptobayes.models.nhpg.states import order_states
-from tests.support import assert_mean, graph_log_likelihood, one_draw, quick_fit, switching_series
+from tests.support import (
+    TAME,
+    assert_mean,
+    fit_at,
+    graph_log_likelihood,
+    one_draw,
+    quick_fit,
+    switching_series,
+)
 
 Y, X = switching_series()
 PLAIN = {"own_history": False, "tails": "normal"}
-TAME = cb.NHPGPriors(
-    intercept_sd=0.3, mean_slab_sd=0.3, variance_shape=4, variance_scale=2, scale_sd=0.1
-)
-
-
-def fit_at(model, draws=1, **given):
-    """A fit whose draws are all at one point."""
-    posterior = model._derive(model.sample_prior(1, given, seed=0)).isel(draw=[0] * draws)
-    posterior = posterior.assign(loglik=(("chain", "draw"), np.zeros((1, draws))))
-    return cb.Fit(
-        model, xr.DataTree.from_dict({"posterior": posterior.assign_coords(draw=range(draws))})
-    )
 
 
 @pytest.mark.parametrize("own_history", [False, True])

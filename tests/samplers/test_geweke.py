@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cryptobayes as cb
-from cryptobayes.samplers import regression
+from cryptobayes.samplers import mode_search, regression
 from cryptobayes.samplers.base import _constrained, _unconstrained
-from cryptobayes.samplers.kernels import ipca, logistic, selection, switching
+from cryptobayes.samplers.kernels import ipca, logistic, mode_jumps, selection, switching
 from tests.support import Z_LIMIT, mcse, noise_frame, one_draw, small_panel
 
 UNEVEN = cb.Selection({"a": 0.3, "b": 0.6})
@@ -51,6 +51,9 @@ def factor_model(selection=UNEVEN, factors=2, groups=None, **options):
         premium_sd=0.7,
         alpha=selection,
         beta=selection,
+        delta=selection,
+        delta_slab_sd=0.4,
+        dof_rate=0.5,
     )
     return cb.IPCA(small_panel(6, 5, thin=True, groups=groups), factors, priors=priors, **options)
 
@@ -124,12 +127,37 @@ VARIANTS = {
         cb.Selection(), groups={"both": ["a", "b"]}, alpha=False
     ),
     "ipca, no selection": lambda: factor_model(OFF),
+    "ipca, observed factors": lambda: factor_model(observed=noise_frame(6) + 0.5),
+    "ipca, only observed factors": lambda: factor_model(TIED, 0, observed=noise_frame(6)),
+    "ipca, student, observed factors, no alpha": lambda: factor_model(
+        tails="student", observed=noise_frame(6), alpha=False
+    ),
 }
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_sampler_keeps_the_joint_distribution(variant):
     assert worst_z_score(VARIANTS[variant]()) < Z_LIMIT
+
+
+@pytest.mark.parametrize(
+    "options", [{"own_history": False}, {"selection": TIED, "states": 3, "tails": "student"}]
+)
+def test_mode_jumps_keep_the_joint_distribution(options, monkeypatch):
+    model, rng = nhpg(**options), np.random.default_rng(0)
+    starts = [model._template._replace(**one_draw(model, seed)) for seed in range(3)]
+    mixture = mode_search.build_mixture(rng, model._observations, model._kernel_priors, starts)
+    mixture = mixture._replace(weight=np.array([0.6, 0.3, 0.1]))
+    jumps = []
+
+    def counted(*arguments):
+        moved, made = mode_jumps.jump_between_modes(*arguments)
+        jumps.append(made)
+        return moved, made
+
+    monkeypatch.setattr("cryptobayes.samplers.nhpg.jump_between_modes", counted)
+    assert worst_z_score(model, spoil=lambda step: setattr(step, "mixture", mixture)) < Z_LIMIT
+    assert np.mean(jumps) > 0.1
 
 
 def test_a_reversed_acceptance_rule_is_caught(monkeypatch):
