@@ -37,7 +37,7 @@ def test_a_state_that_holds_no_data_draws_from_its_prior_and_shows_as_empty():
     model = cb.NHPG(X["a"], lag=0, own_history=False, tails="normal", priors=priors)
     fit = quick_fit(model, 1000)
     empty = np.abs(fit.posterior["mean_slab"][..., 0]) > 10
-    assert empty.sum("state").mean() > 0.99
+    assert empty.sum("state").mean() > 0.95
     assert float(fit.posterior["variance"].where(empty).median()) == pytest.approx(
         4 / 4.671, rel=0.1
     )

@@ -65,7 +65,7 @@ def test_a_crash_in_the_update_widens_the_forecast():
 def test_one_model_alone(market, which):
     fit = quick_fit(cb.Logit(market.events, market.covariates), 300)
     alone = fit.refit(which, seed=1, cores=1, progressbar=False)
-    assert cb.inclusion(alone)["probability"].tolist() == [1, 0, 1, 0, 0]
+    assert cb.coefficients(alone)["probability"].tolist() == [1, 1, 0, 1, 0, 0]
     row = market.covariates[-1:].shift(1, "D")
     first, second = (fit.forecast(1, x, model=which, seed=1) for x in (row, row.assign(gold=2.0)))
     xr.testing.assert_equal(first.probability, second.probability)

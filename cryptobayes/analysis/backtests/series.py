@@ -81,7 +81,7 @@ def _score(draws: Floats, observed: Floats, log_score: Floats | None) -> pd.Data
             "forecast": median,
             "observed": observed,
             "log_score": log_score,
-            "crps": scoringrules.crps_ensemble(observed, draws, estimator="pwm", backend="numpy"),
+            "crps": scoringrules.crps_ensemble(observed, draws, estimator="pwm"),
             "pit": ((draws < observed[:, None]).sum(axis=1) + 0.5) / (n + 1),
         }
     )
