@@ -10,7 +10,6 @@ from cryptobayes.data.checks import check_count
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting import Seed, generator
-from cryptobayes.models.ipca.model import CONSTANT
 
 
 class PlaceboTable(pd.DataFrame):
@@ -33,9 +32,9 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
     """Refit with surrogate covariates, which look like the real ones but cannot matter.
 
     For a series, the surrogates follow autoregressions fitted to the covariates, driven by their
-    own shocks in a random order and with random signs. For a panel, the assets swap their
-    histories of characteristics at random. Either way, persistence and mutual correlation stay.
-    A real probability means little in an equation that noise enters often.
+    own shocks in a random order and with random signs. For a panel, each asset also gets
+    another's history of characteristics, beside its own. Either way, persistence and mutual
+    correlation stay. A real probability means little in an equation that noise enters often.
 
     Parameters
     ----------
@@ -51,6 +50,4 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
     rng = generator(seed)
     models = [model._with_surrogates(rng) for _ in range(sets)]
     tables = fit_each(models, inclusion, description="Placebo", seed=rng, **options)
-    table = pd.concat(dict(enumerate(tables)), names=["set"])
-    # IPCA's constant is a candidate too, but it is no surrogate.
-    return PlaceboTable(table.drop(CONSTANT, level="term", errors="ignore"))
+    return PlaceboTable(pd.concat(dict(enumerate(tables)), names=["set"]))

@@ -13,7 +13,7 @@ from cryptobayes.parallel import run_all
 
 # A study averages over many fits, so each is shorter, and is held to looser limits, than a
 # default fit.
-STUDY_SETTINGS: dict[str, Any] = {"draws": 400, "tune": 80, "chains": 2}
+STUDY_SETTINGS: dict[str, Any] = {"draws": 400, "tune": 80, "chains": 2, "sweeps": 4}
 _MAX_R_HAT = 1.1
 
 

@@ -72,7 +72,9 @@ def regimes(
     read: Read = None,
     states: Annotated[int, Option(help="Hidden states.")] = 2,
     response: Annotated[Literal["log_return", "log_price"], Option()] = "log_return",
-    tails: Annotated[Literal["normal", "student"], Option()] = "normal",
+    tails: Annotated[
+        Literal["normal", "student"] | None, Option(help="By default student, with own history.")
+    ] = None,
     lag: Lag = 1,
     own_history: OwnHistory = True,
     horizon: Horizon = 30,

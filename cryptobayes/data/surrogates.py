@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 
 from cryptobayes.data.panel import Panel
 
+PREFIX = "surrogate "
 _ORDER = 5
 
 
@@ -33,16 +34,24 @@ def _autoregression(x: np.ndarray, order: int) -> np.ndarray:
     return np.atleast_1d(np.poly(roots / np.maximum(np.abs(roots), 1)).real)
 
 
-def surrogate_characteristics(panel: Panel, rng: np.random.Generator) -> pd.DataFrame:
-    """Give each asset another's characteristics, in the form that ``with_characteristics`` takes.
+def with_surrogate_characteristics(panel: Panel, rng: np.random.Generator) -> Panel:
+    """Add to each asset another's characteristics, under names and groups that begin with PREFIX.
 
-    In each period the assets stand in one fixed random circle, and each takes its neighbour's row.
+    The real ones stay: without them, any persistent surrogate would pick up the true betas. In
+    each period the assets stand in one fixed random circle, and each takes its neighbour's row.
     A pairing lasts until an asset enters or leaves between them, so persistence mostly survives.
     """
     assets, period = panel.assets, np.arange(len(panel.dates)).repeat(np.diff(panel.bounds))
     circle = np.lexsort((rng.permutation(len(assets.categories))[assets.codes], period))
     neighbour = np.arange(len(period)) + 1
     neighbour[panel.bounds[1:] - 1] = panel.bounds[:-1]
-    frame = pd.DataFrame(panel.instruments[circle[neighbour], 1:], columns=panel.characteristics)
+    own, other = (
+        pd.DataFrame(panel.instruments[rows, 1:], columns=panel.characteristics)
+        for rows in (circle, circle[neighbour])
+    )
     measured = panel.dates - panel.period if panel.lag else panel.dates
-    return frame.assign(date=measured[period], asset=np.asarray(assets)[circle])
+    frame = own.join(other.add_prefix(PREFIX))
+    groups = {PREFIX + key: [PREFIX + name for name in names] for key, names in panel.groups.items()}
+    return panel.with_characteristics(
+        frame.assign(date=measured[period], asset=np.asarray(assets)[circle]), {**panel.groups, **groups}
+    )

@@ -39,7 +39,7 @@ class Equation:
         name: str,
         fixed: Mapping[str, float],
         optional: Sequence[str] | Mapping[str, str],
-        slab_sd: float,
+        slab_sd: float | Floats,
         selection: Selection,
     ) -> Self:
         """Put the ``fixed`` terms, given with their sds, before the ``optional`` ones.
@@ -52,7 +52,7 @@ class Equation:
         candidates = selection.candidates(list(dict.fromkeys(groups.values())), name)
         position = {candidate: i for i, candidate in enumerate(candidates)}
         group = [-1] * len(fixed) + [position.get(each, -1) for each in groups.values()]
-        sd = [*fixed.values(), *[slab_sd] * len(groups)]
+        sd = [*fixed.values(), *np.broadcast_to(slab_sd, len(groups))]
         return cls(
             name, (*fixed, *groups), candidates, np.array(group), np.array(sd, float), selection
         )

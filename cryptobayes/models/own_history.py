@@ -13,6 +13,8 @@ from cryptobayes.samplers.kernels.history import Autoregression, remember
 HALF_LIVES = (2, 7, 30)
 LAG_TERM = "own_lag"
 VOLATILITY_TERMS = tuple(f"own_volatility_{half_life}" for half_life in HALF_LIVES)
+# Later or simulated volatility counts up to this multiple of the training window's highest.
+_HEADROOM = 1.5
 
 
 class OwnHistory(NamedTuple):
@@ -39,10 +41,16 @@ class OwnHistory(NamedTuple):
         if not residual.std() > 1e-9 * np.abs(now).max():
             raise InputError("The series is constant or an exact trend; there is nothing to model.")
         decay = 0.5 ** (1 / np.array(HALF_LIVES))
-        rule = Autoregression(float(intercept), float(persistence), float(residual.std()), decay)
+        rule = Autoregression(
+            float(intercept), float(persistence), float(residual.std()), decay, np.inf * decay
+        )
         cold = np.array([np.nan, *[np.abs(residual).mean()] * len(decay)])
         start = remember(rule, cold, np.array(earlier))[-1]
-        terms = _terms(remember(rule, start, np.array(y))[:-1])
+        memories = remember(rule, start, np.array(y))
+        rule, terms = (
+            rule._replace(ceiling=_HEADROOM * memories[:, 1:].max(axis=0)),
+            _terms(memories[:-1]),
+        )
         return cls(
             rule, start, Scaling.measure(pd.DataFrame(terms, None, [LAG_TERM, *VOLATILITY_TERMS]))
         )
@@ -51,7 +59,9 @@ class OwnHistory(NamedTuple):
     def none(cls, y: Floats) -> Self:
         """No own history: the residual is the z-score, and there are no terms."""
         level = Scaling.measure(pd.DataFrame({"The series": y}))
-        rule = Autoregression(float(level.centre[0]), 0.0, float(level.spread[0]), np.empty(0))
+        rule = Autoregression(
+            float(level.centre[0]), 0.0, float(level.spread[0]), np.empty(0), np.empty(0)
+        )
         return cls(rule, np.zeros(1), Scaling(*np.empty((4, 0))))
 
     def memories(self, y: Floats) -> Floats:

@@ -109,6 +109,9 @@ class Priors:
             if isinstance(field.default, Selection):
                 if not isinstance(value, Selection):
                     raise InputError(f"{field.name} must be a cb.Selection, not {value!r}.")
+            elif field.type == bool | None:
+                if not isinstance(value, bool | None):
+                    raise InputError(f"{field.name} must be True or False, not {value!r}.")
             elif value is not None or field.default is not None:
                 _check_positive(value, field.name)
 
@@ -116,13 +119,13 @@ class Priors:
         """These priors with other chances for an equation's candidates, and its slab rescaled."""
         _check_positive(scale, "A slab's scale")
         named = hasattr(self, equation.name)
+        selection, slab = (
+            (equation.name, f"{equation.name}_slab_sd") if named else ("selection", "slab_sd")
+        )
         certain = {term: 1.0 for term, p in equation.selection._by_term().items() if p == 1}
         changes: dict[str, Any] = {
-            equation.name if named else "selection": Selection(
-                {**chances, **certain}, always=equation.selection.always
-            ),
-            f"{equation.name}_slab_sd" if named else "slab_sd": scale
-            * float(equation.sd[equation.group >= 0][0]),
+            selection: Selection({**chances, **certain}, always=equation.selection.always),
+            slab: scale * getattr(self, slab),
         }
         return replace(self, **changes)
 
@@ -150,17 +153,26 @@ class LogitPriors(Priors):
 class NHPGPriors(Priors):
     """Priors of :class:`NHPG`, for the standardised response and standardised terms.
 
+    A field left at None takes the model's default, and ``model.priors`` shows the result. A price
+    with own history has defaults of its own, chosen for their forecasts. In each pair below the
+    first is that case's, and the second is for any other model.
+
     Parameters
     ----------
-    intercept_sd
+    intercept_sd : 0.5, 10
         The sd of each state's intercept and own lag, in units of that state's σ.
-    mean_slab_sd
-        The same for an included covariate: by default 1 with own history, and 10 without.
-    variance_shape, variance_scale
+    mean_slab_sd : 1 with own history, else 10
+        The same for an included covariate.
+    variance_shape, variance_scale : (2, 0.2), (1, 0.01)
         Each state's σ² is inverse-gamma.
-    transition_intercept_sd, transition_slab_sd, volatility_sd
-        In the log odds of staying: the sd of the intercept, of an included covariate, and of
-        each own-volatility term.
+    transition_intercept_sd, volatility_sd : (1.5, 0.5), (3, 1)
+        In the log odds of staying: the sd of the intercept, and of each own-volatility term.
+    transition_slab_sd
+        The same for an included covariate.
+    allow_for_persistence : True, False
+        Trending covariates easily fit the past, and then spoil forecasts. This multiplies the
+        transition slab of a covariate with autocorrelation ρ by w = sqrt((1 - ρ) / (1 + ρ)), which
+        keeps its effect small, and divides its mean slab by w, so it needs more evidence to enter.
     scale_sd
         Of the slope of a state's log σ in each own-volatility term.
     concentration
@@ -171,19 +183,35 @@ class NHPGPriors(Priors):
         The priors on which covariates are in each equation.
     """
 
-    intercept_sd: float = 10.0
+    intercept_sd: float | None = None
     mean_slab_sd: float | None = None
-    variance_shape: float = 1.0
-    variance_scale: float = 0.01
-    transition_intercept_sd: float = 3.0
+    variance_shape: float | None = None
+    variance_scale: float | None = None
+    transition_intercept_sd: float | None = None
+    volatility_sd: float | None = None
     transition_slab_sd: float = 1.0
-    volatility_sd: float = 1.0
-    scale_sd: float = 0.3
+    allow_for_persistence: bool | None = None
+    scale_sd: float = 0.15
     concentration: float = 1.0
     dof_shape: float = 2.0
     dof_rate: float = 0.2
     mean: Selection = Selection()
     transition: Selection = Selection()
+
+    def completed(self, *, of_price: bool, own_history: bool) -> Self:
+        """These priors with every None replaced by its default."""
+        defaults: dict[str, tuple[Any, Any]] = {
+            "intercept_sd": (0.5, 10.0),
+            "mean_slab_sd": (1.0, 1.0 if own_history else 10.0),
+            "variance_shape": (2.0, 1.0),
+            "variance_scale": (0.2, 0.01),
+            "transition_intercept_sd": (1.5, 3.0),
+            "volatility_sd": (0.5, 1.0),
+            "allow_for_persistence": (True, False),
+        }
+        case = 0 if of_price and own_history else 1
+        unset = (name for name in defaults if getattr(self, name) is None)
+        return replace(self, **{name: defaults[name][case] for name in unset})
 
 
 @dataclass(frozen=True, kw_only=True)

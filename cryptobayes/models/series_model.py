@@ -14,8 +14,10 @@ from cryptobayes.data.sample import Sample, select_sample
 from cryptobayes.data.surrogates import surrogate_series
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model
+from cryptobayes.models.future import CovariateProcess
 from cryptobayes.models.own_history import OwnHistory
 from cryptobayes.models.scaling import Scaling
+from cryptobayes.samplers.kernels.compiler import Floats
 
 MAX_LAG = 1_000
 
@@ -24,6 +26,7 @@ class Constants(NamedTuple):
     """What is measured once on the training window."""
 
     covariates: Scaling
+    persistence: Floats  # each covariate's autocorrelation
     history: OwnHistory
 
 
@@ -46,7 +49,9 @@ class SeriesModel(Model):
         object.__setattr__(self, "y", y)
         object.__setattr__(self, "X", checked_frame(X, "X", dated=self._needs_calendar))
         if self.constants is None:
-            measured = Constants(Scaling.measure(self.sample.covariates), self._measure_history())
+            scaling = Scaling.measure(self.sample.covariates)
+            persistence = CovariateProcess.measure(self.sample.known).persistence
+            measured = Constants(scaling, persistence, self._measure_history())
             object.__setattr__(self, "constants", measured)
         _ = self.equations
 

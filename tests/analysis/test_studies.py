@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import cryptobayes as cb
-from cryptobayes.data.surrogates import surrogate_characteristics, surrogate_series
+from cryptobayes.data.surrogates import surrogate_series, with_surrogate_characteristics
 from tests.support import BRIEF, assert_mean, noise_frame, quick_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::cryptobayes.errors.ConvergenceWarning")
@@ -29,11 +29,10 @@ def test_surrogate_series_keep_persistence_and_correlation_but_not_the_dates():
 
 def test_surrogate_characteristics_are_other_assets_own(market):
     real = market.panel.window(end="2022-01-20")
-    fake = real.with_characteristics(surrogate_characteristics(real, np.random.default_rng(0)))
-    ours, theirs = (
-        panel.instruments.reshape(19, 150, 6).swapaxes(0, 1).round(9) for panel in (real, fake)
-    )
-    assert {each.tobytes() for each in ours + 0.0} == {each.tobytes() for each in theirs + 0.0}
+    both = with_surrogate_characteristics(real, np.random.default_rng(0)).instruments
+    np.testing.assert_allclose(both[:, :6], real.instruments)
+    ours, theirs = np.split(both[:, 1:].reshape(19, 150, 10).swapaxes(0, 1), 2, axis=-1)
+    assert {each.tobytes() for each in ours} == {each.tobytes() for each in theirs}
     assert not (ours == theirs).all(axis=(1, 2)).any()
 
 

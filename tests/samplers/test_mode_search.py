@@ -13,9 +13,7 @@ from tests.support import assert_mean, quick_fit, switching_series
 # Three levels for two states: the tight state holds either the first five dates or the last five.
 LEVELS = np.repeat([-1.0, 0.0, 1.0], [5, 4, 5])
 NOISE = np.array([1, -1, 0, 2, -2, 4, -5, 3, -2, 1.5, 0, -1, -2, 2])
-Y = pd.Series(
-    LEVELS + 1e-3 * NOISE, pd.date_range("2020", periods=14)
-)
+Y = pd.Series(LEVELS + 1e-3 * NOISE, pd.date_range("2020", periods=14))
 PRIORS = cb.NHPGPriors(intercept_sd=2000, variance_scale=1e-6)
 MODEL = cb.NHPG(Y, lag=0, own_history=False, tails="normal", priors=PRIORS)
 

@@ -19,7 +19,7 @@ from cryptobayes.data.calendar import DateLike, describe_period
 from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.data.factors import checked_factors, per_period
 from cryptobayes.data.panel import Panel
-from cryptobayes.data.surrogates import surrogate_characteristics
+from cryptobayes.data.surrogates import PREFIX, with_surrogate_characteristics
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw, Model
 from cryptobayes.models.equation import Equation
@@ -287,8 +287,20 @@ class IPCA(Model):
         return self.constants.scale * self._design.replicate(rng, self._structure(draw))
 
     def _with_surrogates(self, rng: np.random.Generator) -> Self:
-        rows = surrogate_characteristics(self.sample, rng)
-        return replace(self, panel=self.sample.with_characteristics(rows))
+        kept = self.constants.characteristics
+        constants = self.constants._replace(
+            characteristics=(*kept, *(PREFIX + name for name in kept))
+        )
+        panel = with_surrogate_characteristics(self.sample, rng)
+        chances = {
+            PREFIX + name: chance
+            for equation in self.equations
+            for name, chance in zip(equation.candidates, equation.chances, strict=True)
+        }
+        # The real terms are held in, so only the surrogates are candidates.
+        return replace(self, panel=panel, constants=constants)._with_chances(
+            lambda equation: [chances.get(name, 1.0) for name in equation.candidates]
+        )
 
     def _with_response(self, response: Floats) -> Self:
         return replace(self, panel=self.sample.with_returns(response))

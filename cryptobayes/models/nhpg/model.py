@@ -57,8 +57,9 @@ class NHPG(SeriesModel):
     tails
         "normal", or "student" with learned degrees of freedom.
     scale
-        "constant" gives each state one σ. With "volatility" and own history, a state's log σ is
-        also linear in y's recent volatility.
+        "constant" gives each state one σ. With "volatility", a state's log σ is also linear in
+        y's recent volatility. For a price with own history the defaults are "student" and
+        "volatility", which forecast best; otherwise they are "normal" and "constant".
     response
         "level" models ``y`` as it is. "log_return" and "log_price" take it for a price.
     mean_terms, transition_terms
@@ -77,8 +78,8 @@ class NHPG(SeriesModel):
     """
 
     states: int = 2
-    tails: Literal["normal", "student"] = "normal"
-    scale: Literal["constant", "volatility"] = "constant"
+    tails: Literal["normal", "student"] | None = None
+    scale: Literal["constant", "volatility"] | None = None
     response: Literal["level", "log_return", "log_price"] = "level"
     mean_terms: Sequence[str] | None = None
     transition_terms: Sequence[str] | None = None
@@ -89,10 +90,20 @@ class NHPG(SeriesModel):
 
     def __post_init__(self) -> None:
         check_count(self.states, "states", 2, MAX_STATES)
-        check_choice(self.tails, "tails", ("normal", "student"))
         check_choice(self.response, "response", ("level", "log_return", "log_price"))
-        check_choice(self.scale, "scale", ("constant", "volatility"))
         check_priors(self.priors, NHPGPriors)
+        of_price = self.response != "level"
+        defaults = (
+            ("student", "volatility") if of_price and self.own_history else ("normal", "constant")
+        )
+        object.__setattr__(self, "tails", self.tails or defaults[0])
+        object.__setattr__(self, "scale", self.scale or defaults[1])
+        priors = self.priors.completed(of_price=of_price, own_history=self.own_history)
+        object.__setattr__(self, "priors", priors)
+        check_choice(self.tails, "tails", ("normal", "student"))
+        check_choice(self.scale, "scale", ("constant", "volatility"))
+        if self.scale == "volatility" and not self.own_history:
+            raise InputError('scale="volatility" needs own_history=True.')
         super().__post_init__()
 
     @classmethod
@@ -113,17 +124,26 @@ class NHPG(SeriesModel):
 
     @cached_property
     def equations(self) -> tuple[Equation, Equation]:
-        priors, names = self.priors, self.sample.known.columns
+        priors: Any = self.priors
         own_mean = dict.fromkeys(("intercept", *[LAG_TERM] * self.own_history), priors.intercept_sd)
         own_stay = {"intercept": priors.transition_intercept_sd}
         own_stay |= dict.fromkeys(VOLATILITY_TERMS * self.own_history, priors.volatility_sd)
-        in_mean = list(names[self._design.mean_columns])
-        in_stay = list(names[self._design.transition_columns])
-        mean_sd = priors.mean_slab_sd or (1.0 if self.own_history else 10.0)
-        stay_sd = priors.transition_slab_sd
+        rho = (
+            self.constants.persistence.clip(0, 1 - 1 / len(self.dates))
+            * priors.allow_for_persistence
+        )
+        width, names = np.sqrt((1 - rho) / (1 + rho)), self.sample.known.columns
+
+        def build(name: str, own: dict[str, float], columns: Ints, slab_sd: Floats) -> Equation:
+            selection = getattr(priors, name)
+            return Equation.build(name, own, list(names[columns]), slab_sd[columns], selection)
+
+        design = self._design
         return (
-            Equation.build("mean", own_mean, in_mean, mean_sd, priors.mean),
-            Equation.build("transition", own_stay, in_stay, stay_sd, priors.transition),
+            build("mean", own_mean, design.mean_columns, priors.mean_slab_sd / width),
+            build(
+                "transition", own_stay, design.transition_columns, priors.transition_slab_sd * width
+            ),
         )
 
     def step(self, sweeps: int = 1) -> NHPGStep:
@@ -171,7 +191,7 @@ class NHPG(SeriesModel):
             self.constants.covariates.bounded(self.sample.covariates.to_numpy(float)),
             self._columns(self.mean_terms, "mean_terms"),
             self._columns(self.transition_terms, "transition_terms"),
-            len(VOLATILITY_TERMS) * (self.own_history and self.scale == "volatility"),
+            len(VOLATILITY_TERMS) * (self.scale == "volatility"),
         )
 
     @cached_property
@@ -180,7 +200,8 @@ class NHPG(SeriesModel):
 
     @cached_property
     def _kernel_priors(self) -> switching.Priors:
-        priors, (mean, transition) = self.priors, self.equations
+        priors: Any = self.priors
+        mean, transition = self.equations
         return switching.Priors(
             mean.kernel_prior(priors.variance_shape, priors.variance_scale),
             transition.kernel_prior(),
@@ -231,9 +252,8 @@ class NHPG(SeriesModel):
     def _describe(self) -> list[str]:
         subject = "a series" if self.response == "level" else self.response.replace("_", " ") + "s"
         history = "with" if self.own_history else "without"
-        title = (
-            f"NHPG of {subject}: {self.states} states, {self.tails} tails, {history} own history"
-        )
+        emission = f"{self.tails} tails, {self.scale} scale"
+        title = f"NHPG of {subject}: {self.states} states, {emission}, {history} own history"
         return [title, *self.sample.describe()]
 
     def _starts(self) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from cryptobayes.samplers.kernels.compiler import Flags, Floats, Ints, kernel
 from cryptobayes.samplers.kernels.hmm import choose
 from cryptobayes.samplers.kernels.switching import transition_matrices
 
-# Volatility is held between these multiples of the residuals' sd. A flat spell would otherwise
-# send its log towards minus infinity, and a simulation could feed on itself without bound.
-_FLOOR, _CEILING = 0.05, 10.0
+# Volatility is floored at this share of the residuals' sd, or a flat spell would send its log
+# towards minus infinity.
+_FLOOR = 0.05
 
 
 class Autoregression(NamedTuple):
@@ -25,6 +25,7 @@ class Autoregression(NamedTuple):
     persistence: float
     scale: float
     decay: Floats  # (half-life,): the weight that each volatility keeps per period
+    ceiling: Floats  # (half-life,): without one, simulated volatility could feed on itself
 
 
 class Dynamics(NamedTuple):
@@ -57,7 +58,7 @@ def _advance(rule: Autoregression, memory: Floats, y: float) -> None:
     if math.isfinite(size):
         for h in range(len(rule.decay)):
             weighted = rule.decay[h] * memory[1 + h] + (1 - rule.decay[h]) * size
-            memory[1 + h] = min(max(weighted, _FLOOR * rule.scale), _CEILING * rule.scale)
+            memory[1 + h] = min(max(weighted, _FLOOR * rule.scale), rule.ceiling[h])
     memory[0] = y
 
 
