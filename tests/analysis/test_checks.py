@@ -24,7 +24,7 @@ def test_replications_and_log_likelihood_work_with_arviz(name):
     ):
         assert tree[group][name].shape[2:] == tree["observed_data"][name].shape
         np.testing.assert_array_equal(tree["observed_data"][name], fit.idata["observed_data"][name])
-        plot = az.plot_ppc_rootogram if name == "event" else az.plot_ppc_dist
+        plot = az.plot_ppc_pava if name == "event" else az.plot_ppc_dist
         plot(tree, group=group, backend="matplotlib")
     plt.close("all")
     tree = fit.log_likelihood()
