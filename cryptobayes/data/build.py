@@ -1,6 +1,7 @@
 """From a daily coin market to a panel of returns and characteristics."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -8,15 +9,38 @@ from pandas.tseries.frequencies import to_offset
 
 from cryptobayes.data import screens
 from cryptobayes.data.calendar import WEEKDAYS, DateLike, describe_period, infer_period, parse_span
-from cryptobayes.data.characteristics import CHARACTERISTICS, History
+from cryptobayes.data.characteristics import (
+    CHARACTERISTICS,
+    Characteristic,
+    History,
+    as_given,
+    risk_metrics,
+)
 from cryptobayes.data.checks import check_amount, check_choice, check_count, label
-from cryptobayes.data.cross_sections import Block, rank_cross_sections
-from cryptobayes.data.long_frame import LongFrame, checked_long_frame, with_key_columns
-from cryptobayes.data.panel import Contents, Panel
+from cryptobayes.data.cross_sections import (
+    FIRST_DAY_RETURN,
+    MARKET_CAP,
+    USUAL_VOLUME,
+    Block,
+    rank_cross_sections,
+)
+from cryptobayes.data.extras import SOCIAL, lay_out_equity, lay_out_extra
+from cryptobayes.data.long_frame import (
+    LongFrame,
+    checked_groups,
+    checked_long_frame,
+    with_key_columns,
+)
+from cryptobayes.data.pairing import Contents
+from cryptobayes.data.panel import Panel
+from cryptobayes.data.rolling import positive, shift
+from cryptobayes.data.timing import Timing
 from cryptobayes.errors import InputError
 
 MAX_CELLS = 40_000_000
-_OPTIONAL = tuple(dict.fromkeys(name for c in CHARACTERISTICS.values() for name in c.needs))
+_OPTIONAL = tuple(
+    dict.fromkeys(name for c in CHARACTERISTICS.values() for name in c.needs if name != "equity")
+)
 _COINS_PER_BATCH = 64
 # Every window's length divides this, so a batch that starts on a multiple rounds as the whole does.
 _ALIGNMENT = 180
@@ -32,8 +56,13 @@ def build_panel(
     min_cap: float = 0.0,
     skip: int = 0,
     *,
+    equity: pd.Series | None = None,
+    extra: pd.DataFrame | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    returns: str = "raw",
     min_history: int = 14,
     stablecoins: bool = False,
+    copies: bool = False,
     week_end: str = "SUN",
 ) -> Panel:
     """Build returns and the factor paper's characteristics from daily coin data.
@@ -58,10 +87,22 @@ def build_panel(
         The least median volume over 30 days, and the least market cap, of an eligible coin.
     skip
         Days to wait between measuring the characteristics and the start of the return.
+    equity
+        The equity market's daily excess return, as a fraction, for the equity group.
+    extra
+        ``date``, ``asset`` and further columns, each known at its date's close. ``facebook_likes``,
+        ``reddit_active``, ``reddit_posts`` and ``twitter_followers`` make the social group, here
+        or in ``market``. Any other column is a characteristic of the user's own.
+    groups
+        The groups of the user's own characteristics, new or the paper's. By default each is alone.
+    returns
+        "raw", or "scaled": divided by the coin's RiskMetrics volatility before the period.
     min_history
         The least number of closes that an eligible coin has had.
     stablecoins
         Whether to keep coins whose price has lately been pegged or frozen.
+    copies
+        Whether to keep coins whose price has lately tracked a larger one's, as wrapped coins do.
     week_end
         The day on which weeks close, from "MON" to "SUN".
 
@@ -71,6 +112,7 @@ def build_panel(
         With ``lag=1``.
     """
     check_choice(frequency, "frequency", ("daily", "weekly"))
+    check_choice(returns, "returns", ("raw", "scaled"))
     check_choice(week_end, "week_end", WEEKDAYS)
     check_count(min_assets, "min_assets", 1, 100_000)
     check_count(skip, "skip", 0, 365)
@@ -78,65 +120,45 @@ def build_panel(
     check_amount(min_volume, "min_volume")
     check_amount(min_cap, "min_cap")
     first, last = parse_span(start, end)
-    limits = screens.Limits(min_volume, min_cap, min_history, stablecoins)
+    limits = screens.Limits(min_volume, min_cap, min_history, stablecoins, copies)
     days, assets, cleaned = _lay_out(market, last, limits)
+    added = {} if extra is None else lay_out_extra(extra, days, assets, cleaned.columns)
+    own = tuple(name for name in added if name not in SOCIAL)
+    columns = cleaned.columns | added
+    if equity is not None:
+        columns["equity"] = lay_out_equity(equity, days)
+    left_out = _left_out(columns, frequency)
+    table = _characteristics(left_out, own, groups)
     period = to_offset("D" if frequency == "daily" else f"W-{week_end}")
-    timing = _Timing(days, period, skip, first)
+    timing, close = Timing(days, period, skip, first), columns["close"]
 
-    eligible, faults = _screen(cleaned, limits, timing)
+    failures = screens.ineligible(days, cleaned, limits)
+    unit = np.ones(1)
+    if returns == "scaled":
+        volatility = positive(risk_metrics(close / shift(close, 1) - 1))
+        failures["no volatility to scale by"] = np.isnan(volatility)
+        unit = timing.at_decision(volatility) * timing.length**0.5
+    eligible, faults = _screen(cleaned, failures, timing)
     ranked = timing.at_decision(eligible)
     crowd = ranked.sum(axis=1, keepdims=True)
     faults["dropped", "fewer than min_assets"] = np.where(crowd < min_assets, crowd, 0)[:, 0]
     ranked &= crowd >= min_assets
-    returns, jumped = timing.returns(cleaned)
-    faults["dropped", "return above +150%"] = (ranked & jumped).sum(axis=1)
-    faults["dropped", "no return"] = (ranked & ~jumped & np.isnan(returns)).sum(axis=1)
-    used = ~np.isnan(returns[ranked])
+    outcome, first_day = ((timing.growth(close, n) / unit)[ranked] for n in (timing.length, 1))
+    used, jumped = ~np.isnan(outcome), timing.jumped(cleaned)[ranked]
+    row, asset = np.nonzero(ranked)
+    for reason, lost in {"return above +150%": jumped, "no return": ~jumped & ~used}.items():
+        faults["dropped", reason] = np.bincount(row[lost], minlength=len(ranked))
     if not used.any():
         raise _no_returns(days, int(crowd[:-1].max(initial=0)), min_assets)
 
-    left_out = _left_out(cleaned.columns, frequency)
-    names = tuple(name for name in CHARACTERISTICS if name not in left_out)
-    row, asset = np.nonzero(ranked)
-    blocks = _measure(cleaned, eligible, names, timing.decisions[row], asset)
-    sections = rank_cross_sections(timing.dates.to_numpy()[row], asset, used, len(names), blocks)
-    tally = pd.DataFrame(faults, timing.dates).iloc[:-1]
-    outcome = returns[ranked][used]
-    return Panel._of(
-        Contents(sections, outcome, assets, names, _groups(names), period, 1, tally, left_out)
+    blocks = chain(
+        _measure(columns, cleaned.listed, eligible, table, (timing.decisions[row], asset)),
+        [(slice(None), len(table) + FIRST_DAY_RETURN, first_day)],
     )
-
-
-class _Timing:
-    """For each period: the date of its return, and the rows of its opening close and decision.
-
-    The last period lies beyond the data; it carries the instruments for a forecast.
-    """
-
-    def __init__(
-        self, days: pd.DatetimeIndex, period: pd.DateOffset, skip: int, first: pd.Timestamp | None
-    ) -> None:
-        opens = pd.date_range(days[0] + pd.Timedelta(days=skip), days[-1], freq=period, unit="us")
-        if first is not None:
-            opens = opens[opens + period >= first]
-        self.dates = opens + period
-        self.opens = days.get_indexer(opens)
-        self.decisions = self.opens - skip
-        self.length = 1 if period.freqstr == "D" else 7
-
-    def at_decision(self, values: np.ndarray) -> np.ndarray:
-        return values[self.decisions]
-
-    def returns(self, market: screens.Cleaned) -> tuple[np.ndarray, np.ndarray]:
-        """Each period's return, NaN unless every day has a close, and whether a day jumped."""
-        close, opens = market.columns["close"], self.opens[:-1]
-        returns = np.full((len(self.opens), close.shape[1]), np.nan)
-        jumped = np.zeros(returns.shape, dtype=bool)
-        returns[:-1] = close[opens + self.length] / close[opens] - 1
-        for day in range(1, self.length + 1):
-            returns[:-1][np.isnan(close[opens + day])] = np.nan
-            jumped[:-1] |= market.jumped[opens + day]
-        return returns, jumped
+    sections = rank_cross_sections(timing.dates.to_numpy()[row], asset, used, len(table), blocks)
+    tally = pd.DataFrame(faults, timing.dates).iloc[:-1]
+    described = tuple(table), _groups(table), period, 1, tally, left_out
+    return Panel._of(Contents(sections, outcome[used], assets, *described))
 
 
 def _lay_out(
@@ -182,11 +204,11 @@ def _days(table: LongFrame, last: pd.Timestamp | None) -> pd.DatetimeIndex:
 
 
 def _screen(
-    market: screens.Cleaned, limits: screens.Limits, timing: _Timing
+    market: screens.Cleaned, failures: screens.Columns, timing: Timing
 ) -> tuple[np.ndarray, dict[tuple[str, str], np.ndarray]]:
     """Find the eligible coins of each day. A coin is counted under the first test that it fails."""
     eligible, faults = market.listed, {}
-    for reason, failed in screens.ineligible(market, limits).items():
+    for reason, failed in failures.items():
         faults["not eligible", reason] = timing.at_decision(eligible & failed).sum(axis=1)
         eligible = eligible & ~failed
     for reason, blanked in market.blanked.items():
@@ -210,37 +232,59 @@ def _left_out(columns: Collection[str], frequency: str) -> dict[str, str]:
     return reasons
 
 
-def _groups(names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+def _characteristics(
+    left_out: Collection[str], own: tuple[str, ...], groups: Mapping[str, Sequence[str]] | None
+) -> dict[str, Characteristic]:
+    """The paper's that can be built, and then the user's."""
+    table = {name: each for name, each in CHARACTERISTICS.items() if name not in left_out}
+    group_of = {name: key for key, names in checked_groups(groups, own).items() for name in names}
+    for key in table.keys() & group_of.values():
+        raise InputError(f"The group {key!r} is named like a characteristic. Rename it.")
+    return table | {name: as_given(group_of[name], name) for name in own}
+
+
+def _groups(table: Mapping[str, Characteristic]) -> dict[str, tuple[str, ...]]:
     groups: dict[str, tuple[str, ...]] = {}
-    for name in names:
-        group = CHARACTERISTICS[name].group
-        groups[group] = (*groups.get(group, ()), name)
+    for name, each in table.items():
+        groups[each.group] = (*groups.get(each.group, ()), name)
     return groups
 
 
+def _formulas(
+    table: Mapping[str, Characteristic], columns: Collection[str]
+) -> dict[int, Callable[[History], np.ndarray]]:
+    """By the column that each fills: the characteristics, then the facts known beforehand."""
+    formulas = dict(enumerate(each.compute for each in table.values()))
+    if "market_cap" in columns:
+        formulas[len(table) + MARKET_CAP] = lambda h: h["market_cap"]
+    if "volume" in columns:
+        formulas[len(table) + USUAL_VOLUME] = lambda h: screens.usual_volume(h["volume"])
+    return formulas
+
+
 def _measure(
-    market: screens.Cleaned,
+    columns: screens.Columns,
+    listed: np.ndarray,
     eligible: np.ndarray,
-    names: Sequence[str],
-    day: np.ndarray,
-    asset: np.ndarray,
+    table: Mapping[str, Characteristic],
+    cells: tuple[np.ndarray, np.ndarray],
 ) -> Iterator[Block]:
-    """Yield each characteristic at the cells (``day``, ``asset``).
+    """Yield each characteristic at the (day, asset) ``cells``.
 
     Coins of similar age go in one batch, which skips the years before any of them was listed.
     """
-    returns = screens.market_return(market.columns, eligible)
-    turnover = screens.market_turnover(market.columns, eligible)
-    born = market.listed.argmax(axis=0)
+    returns = screens.market_return(columns, eligible)
+    turnover = screens.market_turnover(columns, eligible)
+    (day, asset), born = cells, listed.argmax(axis=0)
     by_age = np.argsort(born, kind="stable")
     batch, slot = np.divmod(np.argsort(by_age)[asset], _COINS_PER_BATCH)
     for number, rows in pd.Series(batch).groupby(batch).indices.items():
         coins = by_age[number * _COINS_PER_BATCH :][:_COINS_PER_BATCH]
         span = slice(born[coins[0]] // _ALIGNMENT * _ALIGNMENT, day[rows].max() + 1)
-        columns = {
-            name: values[span].take(coins, axis=1) for name, values in market.columns.items()
+        part = {
+            name: values[span] if name == "equity" else values[span].take(coins, axis=1)
+            for name, values in columns.items()
         }
-        history = History(columns, returns[span], turnover[span])
-        cells = day[rows] - span.start, slot[rows]
-        for column, name in enumerate(names):
-            yield rows, column, CHARACTERISTICS[name].compute(history)[cells]
+        history = History(part, returns[span], turnover[span])
+        for column, formula in _formulas(table, columns).items():
+            yield rows, column, formula(history)[day[rows] - span.start, slot[rows]]

@@ -12,7 +12,10 @@ from cryptobayes.data.rolling import positive, ratio, shift
 
 
 class History:
-    """Cleaned (day, asset) arrays by column, with the market's (day, 1) return and turnover."""
+    """Cleaned (day, asset) arrays by column, with the market's (day, 1) return and turnover.
+
+    The column "equity" is (day, 1) too, with NaN on days when the equity market was closed.
+    """
 
     def __init__(
         self, columns: Mapping[str, np.ndarray], market: np.ndarray, market_turnover: np.ndarray
@@ -33,6 +36,11 @@ class History:
     @cached_property
     def market_model(self) -> rolling.Regression:
         return rolling.regress(self.returns, self.market, 60)
+
+    @cached_property
+    def equity_model(self) -> rolling.Regression:
+        # Sixty days hold about 41 trading days.
+        return rolling.regress(self.returns, self["equity"], 60, least=20)
 
     @cached_property
     def turnover(self) -> np.ndarray:
@@ -85,12 +93,13 @@ def _detrended_turnover(h: History) -> np.ndarray:
     return gap - rolling.quantile(gap, 180, 0.5)
 
 
-def _risk_metrics(h: History) -> np.ndarray:
-    return np.sqrt(pd.DataFrame(h.returns**2).ewm(alpha=1 - 0.94, min_periods=15).mean().to_numpy())
+def risk_metrics(returns: np.ndarray) -> np.ndarray:
+    """The daily volatility, with a decay of 0.94."""
+    return np.sqrt(pd.DataFrame(returns**2).ewm(alpha=1 - 0.94, min_periods=15).mean().to_numpy())
 
 
-def _downside_beta(h: History) -> np.ndarray:
-    return rolling.regress(h.returns, np.where(h.market < 0, h.market, np.nan), 60, least=10).slope
+def _downside_beta(h: History, market: np.ndarray) -> np.ndarray:
+    return rolling.regress(h.returns, np.where(market < 0, market, np.nan), 60, least=10).slope
 
 
 class Characteristic(NamedTuple):
@@ -101,11 +110,16 @@ class Characteristic(NamedTuple):
     compute: Callable[[History], np.ndarray]
 
 
-_CAP, _VOLUME = ("market_cap",), ("volume",)
+def as_given(group: str, column: str) -> Characteristic:
+    """The characteristic that is a column itself."""
+    return Characteristic(group, (column,), lambda h: h[column])
+
+
+_CAP, _VOLUME, _EQUITY = ("market_cap",), ("volume",), ("equity",)
 
 CHARACTERISTICS = {
     "capm_beta": Characteristic("core", (), lambda h: h.market_model.slope),
-    "size": Characteristic("core", _CAP, lambda h: h["market_cap"]),
+    "size": as_given("core", "market_cap"),
     "r14_1": Characteristic("core", (), lambda h: h.growth(14, 1)),
     "r21_1": Characteristic("core", (), lambda h: h.growth(21, 1)),
     "r30_1": Characteristic("core", (), lambda h: h.growth(30, 1)),
@@ -115,12 +129,12 @@ CHARACTERISTICS = {
     "rel_to_high": Characteristic(
         "reversal", (), lambda h: h["close"] / rolling.highest(h["close"], 90)
     ),
-    "new_add": Characteristic("on_chain", ("new_addresses",), lambda h: h["new_addresses"]),
-    "act_add": Characteristic("on_chain", ("active_addresses",), lambda h: h["active_addresses"]),
+    "new_add": as_given("on_chain", "new_addresses"),
+    "act_add": as_given("on_chain", "active_addresses"),
     "bm": Characteristic(
         "on_chain", ("total_addresses", *_CAP), lambda h: h["total_addresses"] / h["market_cap"]
     ),
-    "volume": Characteristic("trading", _VOLUME, lambda h: h["volume"]),
+    "volume": as_given("trading", "volume"),
     "to": Characteristic("trading", _VOLUME + _CAP, lambda h: h.turnover),
     "std_vol": Characteristic("trading", _VOLUME, lambda h: h.log_volume_sd),
     "cv_vol": Characteristic("trading", _VOLUME, _volume_variation),
@@ -135,7 +149,14 @@ CHARACTERISTICS = {
     ),
     "rskew": Characteristic("speculative", (), lambda h: rolling.skewness(h.returns, 30)),
     "ivol": Characteristic("volatility", (), lambda h: h.market_model.residual_sd),
-    "rvol": Characteristic("volatility", (), _risk_metrics),
-    "down_beta": Characteristic("volatility", (), _downside_beta),
+    "rvol": Characteristic("volatility", (), lambda h: risk_metrics(h.returns)),
+    "down_beta": Characteristic("volatility", (), lambda h: _downside_beta(h, h.market)),
     "var5": Characteristic("volatility", (), lambda h: rolling.quantile(h.returns, 90, 0.05)),
+    "fb_likes": as_given("social", "facebook_likes"),
+    "reddit_act": as_given("social", "reddit_active"),
+    "reddit_posts": as_given("social", "reddit_posts"),
+    "twitter_f": as_given("social", "twitter_followers"),
+    "equity_beta": Characteristic("equity", _EQUITY, lambda h: h.equity_model.slope),
+    "equity_coskew": Characteristic("equity", _EQUITY, lambda h: h.equity_model.coskewness),
+    "equity_down_beta": Characteristic("equity", _EQUITY, lambda h: _downside_beta(h, h["equity"])),
 }

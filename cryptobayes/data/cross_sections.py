@@ -8,6 +8,9 @@ import pandas as pd
 
 type Block = tuple[np.ndarray | slice, int, np.ndarray]
 
+# The columns of Rows.facts, NaN where unknown. The first two are known before the period opens.
+MARKET_CAP, USUAL_VOLUME, FIRST_DAY_RETURN = FACTS = range(3)
+
 
 class Rows(NamedTuple):
     """Eligible assets, sorted by the date of the return that they precede and then by asset."""
@@ -16,6 +19,7 @@ class Rows(NamedTuple):
     asset: np.ndarray
     instruments: np.ndarray
     observed: np.ndarray
+    facts: np.ndarray  # what a portfolio needs, unranked
 
     def take(self, index: slice | np.ndarray) -> Self:
         return type(self)(*(array[index] for array in self))
@@ -56,16 +60,20 @@ def rank_cross_sections(
     """Rank ``width`` characteristics within each date.
 
     ``date``, ``asset`` and the mask ``used`` have an entry per eligible row; the used rows are in
-    order among themselves, and so are the rest. Each block is (rows, characteristic, values).
+    order among themselves, and so are the rest. Each block is (rows, column, values), where
+    the columns of the facts follow the characteristics.
     Taking blocks one by one keeps a single copy of the largest array in memory.
     """
     order = np.argsort(~used, kind="stable")
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
-    instruments = np.ones((len(order), 1 + width))
+    instruments, facts = np.ones((len(order), 1 + width)), np.full((len(order), len(FACTS)), np.nan)
     for index, column, values in blocks:
-        instruments[place[index], 1 + column] = values
-    rows = Rows(date[order], asset[order], instruments, np.isfinite(instruments[:, 1:]))
+        if column < width:
+            instruments[place[index], 1 + column] = values
+        else:
+            facts[place[index], column - width] = values
+    rows = Rows(date[order], asset[order], instruments, np.isfinite(instruments[:, 1:]), facts)
     n_used = int(used.sum())
     sections = CrossSections(rows.take(slice(n_used)), rows.take(slice(n_used, None)))
     for day in pd.DatetimeIndex(pd.unique(date)):

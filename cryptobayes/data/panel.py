@@ -1,39 +1,25 @@
 """Returns of many assets, each beside the ranked characteristics known before it."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cryptobayes.data.calendar import DateLike, describe_period, infer_period, parse_span
+from cryptobayes.data.calendar import DateLike, describe_period, parse_span
 from cryptobayes.data.checks import check_count, label
-from cryptobayes.data.cross_sections import CrossSections, join, rank_cross_sections
+from cryptobayes.data.cross_sections import FIRST_DAY_RETURN, MARKET_CAP, CrossSections, Rows, join
 from cryptobayes.data.long_frame import (
     KEYS,
-    LongFrame,
     checked_groups,
     checked_long_frame,
     checked_names,
     with_key_columns,
 )
+from cryptobayes.data.pairing import Contents, pair, rank_again
 from cryptobayes.errors import InputError
-
-
-class Contents(NamedTuple):
-    """What a panel is made from. ``tally`` counts faults by date; its columns are (action, why)."""
-
-    sections: CrossSections
-    returns: np.ndarray
-    assets: pd.Index
-    characteristics: tuple[str, ...]
-    groups: dict[str, tuple[str, ...]]
-    period: pd.DateOffset
-    lag: int
-    tally: pd.DataFrame
-    left_out: dict[str, str]
 
 
 class Panel:
@@ -55,6 +41,9 @@ class Panel:
         1 if a row's characteristics are measured on its own date, and so explain the asset's next
         return; 0 if they are already lagged. With 1, a return that has no row in the period
         before is dropped, and counted.
+    market_cap, volume
+        Columns, timed like the characteristics, that weight the market factor and tell which
+        assets are liquid.
 
     Attributes
     ----------
@@ -86,13 +75,17 @@ class Panel:
         groups: Mapping[str, Sequence[str]] | None = None,
         *,
         lag: int,
+        market_cap: str | None = None,
+        volume: str | None = None,
     ) -> None:
         check_count(lag, "lag", 0, 1)
         names = checked_names(characteristics, "characteristics")
         if lag == 0 and returns in names:
             raise InputError(f"With lag=0, {returns!r} would explain itself. Lag a copy of it.")
-        table = checked_long_frame(frame, "The panel", [returns, *names])
-        self.__setstate__(_pair(table, returns, names, checked_groups(groups, names), lag))
+        facts = market_cap, volume
+        given = [name for name in facts if name is not None]
+        table = checked_long_frame(frame, "The panel", [returns, *names, *given])
+        self.__setstate__(pair(table, returns, names, checked_groups(groups, names), lag, facts))
 
     @classmethod
     def _of(cls, contents: Contents) -> Self:
@@ -162,6 +155,11 @@ class Panel:
         return self._contents.sections.used.instruments
 
     @property
+    def market_caps(self) -> np.ndarray:
+        """Each row's market cap before its return, or NaN; shape (n,)."""
+        return self._contents.sections.used.facts[:, MARKET_CAP]
+
+    @property
     def coverage(self) -> pd.Series:
         """The share of rows in which each characteristic was observed."""
         share = self._contents.sections.used.observed.mean(axis=0)
@@ -210,7 +208,11 @@ class Panel:
             row = int(np.isfinite(values).argmin())
             date = pd.Timestamp(self._contents.sections.used.date[row])
             raise InputError(f"The return of {self.assets[row]} on {label(date)} is not finite.")
-        return self._of(self._contents._replace(returns=values.astype(float)))
+        used, idle = self._contents.sections
+        facts = used.facts.copy()
+        facts[:, FIRST_DAY_RETURN] = np.nan
+        sections = CrossSections(used._replace(facts=facts), idle)
+        return self._of(self._contents._replace(returns=values.astype(float), sections=sections))
 
     def with_characteristics(
         self, frame: pd.DataFrame, groups: Mapping[str, Sequence[str]] | None = None
@@ -233,7 +235,7 @@ class Panel:
         table = checked_long_frame(frame, "The frame", names)
         return self._of(
             self._contents._replace(
-                sections=_rank_again(self._contents, table, names),
+                sections=rank_again(self._contents, table, names),
                 characteristics=names,
                 groups=checked_groups(groups, names),
                 left_out={},
@@ -258,6 +260,14 @@ class Panel:
         assets = self._contents.assets[rows.asset]
         return pd.DataFrame(rows.instruments, assets, ["constant", *self.characteristics])
 
+    def _eligible(self) -> Iterator[tuple[Rows, np.ndarray]]:
+        """For each date: all who could have been held, and their returns, NaN if none came."""
+        used, idle = self._contents.sections
+        for date, start, stop in zip(self.dates, self.bounds, self.bounds[1:], strict=False):
+            lost = idle.between(date, date)
+            returns = np.append(self.returns[start:stop], np.full(len(lost.asset), np.nan))
+            yield join(used.take(slice(start, stop)), lost), returns
+
     def __repr__(self) -> str:
         lines = [
             f"Panel: {len(self.dates):,} {describe_period(self.period)} periods from "
@@ -278,68 +288,3 @@ class Panel:
             names = ", ".join(name for name, why in self.left_out.items() if why == reason)
             lines.append(f"left out ({reason}): {names}")
         return "\n  ".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
-
-
-def _pair(
-    table: LongFrame,
-    returns: str,
-    names: tuple[str, ...],
-    groups: dict[str, tuple[str, ...]],
-    lag: int,
-) -> Contents:
-    """Put each row's characteristics beside the return that comes ``lag`` periods later."""
-    period = infer_period(table.dates, "The panel")
-    calendar = pd.date_range(table.dates[0], table.dates[-1] + period, freq=period, unit="us")
-    position = calendar.get_indexer(table.dates)[table.day]
-    key = position * len(table.assets) + table.asset
-    own = table.numbers(returns)
-    outcome = _look_up(own, _find(key, key + lag * len(table.assets)))
-    used = ~np.isnan(outcome)
-    if not used.any():
-        raise InputError(
-            f"With lag={lag}, no row of the panel is matched by a return in {returns!r}."
-        )
-    orphan = ~np.isnan(own) & (_find(key, key - len(table.assets)) < 0)
-    if lag:
-        gap = ("dropped", "no row in the period before"), position[orphan]
-    else:
-        listed = pd.Series(table.asset).duplicated().to_numpy()
-        gap = ("kept", "return follows a gap in its asset's rows"), position[orphan & listed]
-    faults = dict([(("dropped", "no return"), position[~used] + lag), gap])
-    counts = {fault: np.bincount(at, minlength=len(calendar)) for fault, at in faults.items()}
-    blocks = ((slice(None), column, table.numbers(name)) for column, name in enumerate(names))
-    date = calendar.to_numpy()[position + lag]
-    sections = rank_cross_sections(date, table.asset, used, len(names), blocks)
-    tally = pd.DataFrame(counts, calendar).iloc[:-1]
-    return Contents(sections, outcome[used], table.assets, names, groups, period, lag, tally, {})
-
-
-def _rank_again(contents: Contents, table: LongFrame, names: tuple[str, ...]) -> CrossSections:
-    """Rank the columns of ``table`` among the assets that are eligible in ``contents``."""
-    used, idle = contents.sections
-    date, asset = np.r_[used.date, idle.date], np.r_[used.asset, idle.asset]
-    codes, distinct = pd.factorize(pd.DatetimeIndex(date))
-    measured = distinct - contents.period if contents.lag else distinct
-    day = table.dates.get_indexer(measured)[codes]
-    code = table.assets.get_indexer(contents.assets)[asset]
-    wanted = np.where((day >= 0) & (code >= 0), day * len(table.assets) + code, -1)
-    row = _find(table.day * len(table.assets) + table.asset, wanted)
-    if (row[: len(used.date)] < 0).all():
-        raise InputError(
-            "The frame has none of the panel's dates and assets. Its dates should run from "
-            f"{label(measured.min())}, and its assets be named like {contents.assets[0]!r}."
-        )
-    blocks = ((slice(None), i, _look_up(table.numbers(name), row)) for i, name in enumerate(names))
-    return rank_cross_sections(
-        date, asset, np.arange(len(date)) < len(used.date), len(names), blocks
-    )
-
-
-def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each of ``wanted`` is in the sorted ``keys``, or -1."""
-    row = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return np.where(keys[row] == wanted, row, -1)
-
-
-def _look_up(values: np.ndarray, row: np.ndarray) -> np.ndarray:
-    return np.where(row >= 0, values[row], np.nan)

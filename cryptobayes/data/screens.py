@@ -6,8 +6,10 @@ Arrays are (day, asset). Row t of every result uses rows up to t alone.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cryptobayes.data import rolling
+from cryptobayes.data.copies import find_copies
 from cryptobayes.data.rolling import positive, shift
 
 type Columns = dict[str, np.ndarray]
@@ -27,6 +29,7 @@ class Limits(NamedTuple):
     min_cap: float
     min_history: int
     stablecoins: bool
+    copies: bool
 
 
 class Cleaned(NamedTuple):
@@ -79,20 +82,29 @@ def _absurd_caps(cap: np.ndarray, volume: np.ndarray) -> np.ndarray:
     )
 
 
-def ineligible(market: Cleaned, limits: Limits) -> Columns:
+def ineligible(days: pd.DatetimeIndex, market: Cleaned, limits: Limits) -> Columns:
     """Masks of the coins that fail each condition, in the order in which they are counted."""
     close, volume = market.columns["close"], market.columns.get("volume")
     failed = {"price has just jumped": market.jumped, "no price": np.isnan(close)}
     failed["short history"] = np.cumsum(~np.isnan(close), axis=0) < limits.min_history
     if volume is not None:
         failed["zero volume"] = volume == 0
+    pegged = _pegged(close)
     if not limits.stablecoins:
-        failed["stable or frozen price"] = _pegged(close)
+        failed["stable or frozen price"] = pegged
+    if not limits.copies:
+        floating, cap = np.where(pegged, np.nan, close), market.columns.get("market_cap")
+        failed["copy of a larger coin"] = find_copies(days, floating, cap) & ~pegged
     if volume is not None and limits.min_volume:
-        failed["below min_volume"] = ~(rolling.quantile(volume, 30, 0.5, 1) >= limits.min_volume)
+        failed["below min_volume"] = ~(usual_volume(volume) >= limits.min_volume)
     if limits.min_cap:
         failed["below min_cap"] = ~(market.columns["market_cap"] >= limits.min_cap)
     return failed
+
+
+def usual_volume(volume: np.ndarray) -> np.ndarray:
+    """The median of the last 30 days."""
+    return rolling.quantile(volume, 30, 0.5, 1)
 
 
 def _pegged(close: np.ndarray) -> np.ndarray:

@@ -4,11 +4,13 @@ import pytest
 
 from cryptobayes.data import build, screens
 from cryptobayes.data.build import build_panel
+from cryptobayes.data.characteristics import CHARACTERISTICS
 from cryptobayes.data.market import read_market
 from cryptobayes.errors import InputError
 
 DAY = pd.Timedelta(days=1)
 WEDNESDAY = pd.Timestamp("2021-03-03")
+STRAY = pd.DataFrame({"date": [WEDNESDAY], "asset": "unknown", "mine": 1.0})
 
 
 @pytest.fixture
@@ -55,16 +57,23 @@ def test_instruments_date_from_before_the_return(market, frequency, skip):
     np.testing.assert_array_equal(panel.instruments, expected[["constant", *panel.characteristics]])
 
 
-@pytest.mark.parametrize("frequency", ["daily", "weekly"])
-def test_later_data_change_no_earlier_value(make_market, monkeypatch, frequency):
+@pytest.mark.parametrize(
+    ("frequency", "returns"), [("daily", "raw"), ("weekly", "raw"), ("weekly", "scaled")]
+)
+def test_later_data_change_no_earlier_value(make_market, monkeypatch, frequency, returns):
     rng = np.random.default_rng(0)
     market, cut = make_market(coins=12, days=420), pd.Timestamp("2022-01-16")
     born = market["date"].min() + market["asset"].str[1:].astype(int) * 7 % 12 * 35 * DAY
     market = market[market["date"] >= born].sample(frac=0.98, random_state=0)
     numbers = market.columns[2:]
     market[numbers] *= rng.choice([1, 0, 1e9], market[numbers].shape, p=[0.98, 0.01, 0.01])
-    settings = {"min_volume": 1e6, "min_cap": 2e7}
-    early = small(market[market["date"] <= cut], frequency, **settings)
+    market["twitter_followers"] = rng.integers(1, 900, len(market)).astype(float)
+    equity = pd.Series(rng.normal(0, 0.01, 300), pd.bdate_range("2021-01-04", periods=300))
+    extra = market[["date", "asset"]].assign(mine=rng.normal(size=len(market)))
+    settings = {"min_volume": 1e6, "min_cap": 2e7, "returns": returns}
+    known = {"equity": equity[:cut], "extra": extra[extra["date"] <= cut]}
+    early = small(market[market["date"] <= cut], frequency, **settings | known)
+    settings |= {"equity": equity, "extra": extra}
     market.loc[market["date"] > cut, numbers] *= rng.lognormal(size=len(numbers))
     monkeypatch.setattr(build, "_COINS_PER_BATCH", 3)
     window = small(market, frequency, **settings).window(end=cut)
@@ -117,6 +126,41 @@ def test_pegged_coins_are_left_out(market, level, noise):
     assert "C00" in small(market, stablecoins=True).assets
 
 
+def test_a_wrapped_coin_is_left_out_once_it_has_tracked_the_original(market):
+    original = market[market["asset"] == "C03"]
+    premium = np.random.default_rng(0).normal(1, 0.005, len(original))
+    wrapped = original.assign(asset="A_WRAPPED", close=original["close"] * premium, market_cap=1e7)
+    both = pd.concat([market, wrapped])
+    panel = small(both)
+    pd.testing.assert_series_equal(rows(panel)["ret"], rows(small(market))["ret"])
+    assert panel.faults["not eligible", "copy of a larger coin"] == len(panel.dates)
+    assert "A_WRAPPED" in small(both, copies=True).assets
+    late = pd.concat([market, wrapped.iloc[7:]]).drop(columns="market_cap")
+    assert list(small(late).assets.categories) == list(small(market).assets.categories)
+
+
+@pytest.mark.parametrize(("frequency", "days"), [("daily", 1), ("weekly", 7)])
+def test_scaled_returns_are_over_the_volatility_before_them(market, frequency, days):
+    panel = small(market, frequency, returns="scaled")
+    close = market.pivot(index="date", columns="asset", values="close")
+    variance = (close.pct_change() ** 2).ewm(alpha=0.06).mean().shift(days)
+    expected = (close.pct_change(days) / np.sqrt(days * variance)).loc[panel.dates]
+    np.testing.assert_allclose(panel.returns, expected.to_numpy().ravel())
+
+
+def test_users_own_characteristics_are_ranked_and_grouped(market):
+    extra = market[["date", "asset"]].assign(
+        small=-market["market_cap"], tiny=1 / market["market_cap"], reddit_posts=market["volume"]
+    )
+    panel = small(market, extra=extra.iloc[::-1], groups={"core": ["tiny"]})
+    table = rows(panel)
+    np.testing.assert_array_equal(table["small"], -table["size"])
+    np.testing.assert_array_equal(table["reddit_posts"], table["volume"])
+    assert panel.groups["core"][-1] == "tiny"
+    assert (panel.groups["small"], panel.groups["social"]) == (("small",), ("reddit_posts",))
+    assert panel.left_out["equity_beta"] == "no equity"
+
+
 def test_limits_on_volume_cap_and_crowd(market):
     market = changed(market, None, volume=10.0, market_cap=1000.0)
     assert "C00" in small(market, min_volume=10, min_cap=1000).assets
@@ -133,7 +177,7 @@ def test_characteristics_follow_the_columns(market):
     assert list(sizes.values()) == [5, 4, 3, 4, 4, 4, 4]
     bare = small(market[["date", "asset", "close"]].assign(volume=0))
     assert list(bare.groups) == ["core", "reversal", "speculative", "volatility"]
-    assert set(bare.characteristics) | set(bare.left_out) == set(full.characteristics)
+    assert set(bare.characteristics) | set(bare.left_out) == set(CHARACTERISTICS)
     assert "left out (no high or low): bidask" in repr(bare)
     assert bare.coverage["capm_beta"] > 0.5
     np.testing.assert_array_equal(bare.returns, full.returns)
@@ -155,6 +199,11 @@ def test_a_stray_date_is_refused_before_the_grid_is_built(make_market):
         (lambda m: m, {"end": "2020"}, "starts on 2021-01-04"),
         (lambda m: m, {"skip": 300}, "No period"),
         (lambda m: m, {"frequency": "hourly"}, "frequency must be"),
+        (lambda m: m, {"equity": pd.Series(1.3, [WEDNESDAY])}, "not prices or percentages"),
+        (lambda m: m, {"equity": pd.Series(0.0, [WEDNESDAY - 900 * DAY])}, "has no return from"),
+        (lambda m: m, {"extra": STRAY}, "none of the market's dates and assets"),
+        (lambda m: m, {"extra": STRAY.assign(size=1)}, "'size' is taken"),
+        (lambda m: m, {"groups": {"mine": ["absent"]}}, "no characteristic"),
         (lambda m: m.drop(columns="close"), {}, "column 'close'"),
         (lambda m: m.drop(columns="volume"), {"min_volume": 1}, "column 'volume'"),
         (lambda m: m[m["date"].dt.day_of_week < 5], {}, "business-day dates"),
@@ -181,9 +230,12 @@ def test_real_coinmarketcap_market_is_not_swamped(real_data):
     wide = market.pivot(index="date", columns="asset")
     raw = {name: wide[name].to_numpy() for name in ("close", "volume", "market_cap")}
     cleaned = screens.clean(raw, wide["close"].notna().to_numpy())
-    barred = screens.ineligible(cleaned, screens.Limits(0, 0, 14, False)).values()
+    barred = screens.ineligible(
+        wide.index, cleaned, screens.Limits(0, 0, 14, False, False)
+    ).values()
     eligible = pd.DataFrame(~np.any(list(barred), axis=0), columns=wide["close"].columns)
     assert not eligible[["USDT", "USDC", "TUSD", "PAX"]].any(axis=None)
     assert eligible["BTC"][14:].all()
+    assert eligible[["WETH", "BTCB", "RBTC"]].mean().max() < 0.25
     index = screens.market_return(cleaned.columns, eligible.to_numpy())[14:, 0]
     assert np.abs(index - wide["close"]["BTC"].pct_change()[14:]).max() < 0.05
