@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 WINDOW, LEAST_DAYS, SHARE, BAND = 30, 10, 0.8, 0.02
+# A known copy stays one while it is this near on half of the days: thin trading blurs a peg.
+LOOSE_SHARE, LOOSE_BAND = 0.5, 0.1
 # Candidates are sought among this many neighbours in the order of recent prices.
 _NEIGHBOURS = 12
 _RECENT = 5
@@ -17,26 +19,31 @@ def find_copies(days: pd.DatetimeIndex, close: np.ndarray, cap: np.ndarray | Non
     """
     copies, logs = np.zeros(close.shape, dtype=bool), np.log(close)
     age = np.cumsum(~np.isnan(close), axis=0, dtype=np.int32)
+    pairs = np.empty((2, 0), dtype=np.intp)
     for day in np.flatnonzero(days.day_of_week == 6):
         span = slice(max(day + 1 - WINDOW, 0), day + 1)
         size = np.zeros(close.shape[1]) if cap is None else np.fmax.reduce(cap[span], initial=0)
         seniority = np.argsort(np.lexsort((age[day], size)))
-        first, second = _tracking_pairs(logs[span])
+        found = _tracking(logs[span], _neighbours(logs[span]), SHARE, BAND)
+        kept = _tracking(logs[span], pairs, LOOSE_SHARE, LOOSE_BAND)
+        first, second = pairs = np.unique(np.sort(np.hstack([found, kept]), axis=0), axis=1)
         copies[day : day + 7, np.where(seniority[first] < seniority[second], first, second)] = True
     return copies
 
 
-def _tracking_pairs(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of columns that were within the band on most of the days that both had a price."""
+def _neighbours(logs: np.ndarray) -> np.ndarray:
+    """The pairs of columns, as (2, pair), whose recent prices are within the band."""
     recent = logs[-_RECENT:]
     seen = np.count_nonzero(~np.isnan(recent), axis=0)
     level = np.nansum(recent, axis=0) / np.where(seen > 0, seen, np.nan)
     order = np.argsort(level, kind="stable")[: np.count_nonzero(seen)]
     first = np.concatenate([order[:-gap] for gap in range(1, _NEIGHBOURS + 1)])
     second = np.concatenate([order[gap:] for gap in range(1, _NEIGHBOURS + 1)])
-    near = level[second] - level[first] < BAND
-    first, second = first[near], second[near]
-    gaps = np.abs(logs[:, first] - logs[:, second])
+    return np.array([first, second])[:, level[second] - level[first] < BAND]
+
+
+def _tracking(logs: np.ndarray, pairs: np.ndarray, share: float, band: float) -> np.ndarray:
+    """Those that were within ``band`` on that share of the days on which both had a price."""
+    gaps = np.abs(logs[:, pairs[0]] - logs[:, pairs[1]])
     shared = np.count_nonzero(~np.isnan(gaps), axis=0)
-    tracks = (shared >= LEAST_DAYS) & ((gaps < BAND).sum(axis=0) >= SHARE * shared)
-    return first[tracks], second[tracks]
+    return pairs[:, (shared >= LEAST_DAYS) & ((gaps < band).sum(axis=0) >= share * shared)]

@@ -160,9 +160,14 @@ class Panel:
         return self._contents.sections.used.facts[:, MARKET_CAP]
 
     @property
+    def known(self) -> np.ndarray:
+        """Whether each row's characteristics were observed, rather than filled; shape (n, L)."""
+        return self._contents.sections.used.observed
+
+    @property
     def coverage(self) -> pd.Series:
         """The share of rows in which each characteristic was observed."""
-        share = self._contents.sections.used.observed.mean(axis=0)
+        share = self.known.mean(axis=0)
         return pd.Series(share, pd.Index(self.characteristics), name="coverage")
 
     @property

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cryptobayes as cb
-from tests.support import panel_frame, small_panel
+from tests.support import noise_frame, panel_frame, quick_fit, small_panel
 
 
 def oracle(model):
@@ -14,8 +14,11 @@ def oracle(model):
         import ipca
 
         panel, Z = model.sample, model._design.instruments.copy()
-        period = np.repeat(np.arange(len(panel.dates)), np.diff(panel.bounds))
-        rows = {"X": Z, "y": panel.returns.copy(), "indices": np.c_[panel.assets.codes, period]}
+        rows = {
+            "X": Z,
+            "y": panel.returns.copy(),
+            "indices": np.c_[panel.assets.codes, panel.periods],
+        }
         theirs = ipca.InstrumentedPCA(model.factors, model.alpha, iter_tol=1e-8)
         theirs.fit(**rows, data_type="portfolio", quiet=True)
         scores = [theirs.predict(Z, rows["indices"], mean_factor=flag) for flag in (False, True)]
@@ -28,13 +31,56 @@ def assert_matches_the_package(model):
     np.testing.assert_allclose(ours.gamma_beta, gamma[:, : model.factors], atol=1e-5)
     np.testing.assert_allclose(ours.gamma_alpha, gamma[:, -1] * model.alpha, atol=1e-6)
     np.testing.assert_allclose(ours.factors, factors, atol=1e-5)
-    errors = model.sample.returns - model._design.instruments @ ours.expected_return
-    assert 1 - errors @ errors / (model.sample.returns**2).sum() == pytest.approx(shares[1], 1e-5)
+    score = cb.r_squared(ours)
+    np.testing.assert_allclose([score.total, score.predictive], shares, atol=1e-6)
 
 
 @pytest.mark.parametrize("alpha", [True, False])
 def test_matches_the_ipca_package(market, alpha):
     assert_matches_the_package(cb.IPCA(market.panel, 2, alpha=alpha, end=market.panel.dates[80]))
+
+
+@pytest.mark.parametrize("alpha", [True, False])
+def test_matches_the_ipca_package_on_real_coins(real_data, alpha):
+    market = cb.read_market(real_data / "panels" / "cryptocompare.parquet")
+    panel = cb.build_panel(market, "weekly", "2019-01-01", "2020-06-30")
+    assert_matches_the_package(cb.IPCA(panel, 2, alpha=alpha))
+
+
+@pytest.mark.parametrize("factors", [0, 2])
+def test_with_observed_factors_it_solves_the_normal_equations(factors):
+    panel, observed = small_panel(40, 9), noise_frame(40, ["g", "h"], seed=5)
+    fit = cb.IPCA(panel, factors, observed=observed).least_squares()
+    series = np.column_stack([fit.factors, observed, np.ones(40)])[panel.periods]
+    design = (panel.instruments[:, :, None] * series[:, None]).reshape(len(series), -1)
+    ours = np.column_stack([fit.gamma_beta, fit.gamma_delta, fit.gamma_alpha])
+    np.testing.assert_allclose(ours.ravel(), np.linalg.lstsq(design, panel.returns)[0], atol=1e-6)
+    np.testing.assert_allclose(fit.gamma_beta.T @ fit.gamma_delta, 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("factors", [0, 2])
+@pytest.mark.parametrize("names", [[], ["g", "h"]])
+@pytest.mark.parametrize(("alpha", "tails"), [(True, "student"), (False, "normal")])
+def test_every_mix_has_matching_labels_and_predicts_each_row(factors, names, alpha, tails):
+    panel = small_panel(30, 8)
+    options = {"alpha": alpha, "tails": tails, "end": panel.dates[-3]}
+    options["observed"] = noise_frame(45, names, freq="B") if names else None
+    if not (factors or names or alpha):
+        with pytest.raises(cb.InputError, match="from 1 to 3"):
+            cb.IPCA(panel, factors, **options)
+        return
+    model = cb.IPCA(panel, factors, **options)
+    classic, bayes = model.least_squares(), quick_fit(model, 6, tune=5)
+    assert (classic.gamma_beta.shape, classic.factors.shape) == ((3, factors), (28, factors))
+    assert list(classic.gamma_delta) == names
+    assert classic.gamma_alpha.any() == alpha
+    assert list((panel.window(end=model.end).upcoming() @ classic.expected_return).index) == list(
+        bayes.forecast(seed=1).summary().dropna().index.get_level_values("asset")
+    )
+    assert cb.coefficients(bayes).index.is_unique
+    assert list(bayes.log_predictive().index) == list(panel.dates[-2:])
+    assert np.isfinite([cb.r_squared(each).total for each in (classic, bayes)]).all()
+    assert model.simulate(seed=1).model.dates.equals(model.dates)
 
 
 def test_says_when_it_has_not_converged():

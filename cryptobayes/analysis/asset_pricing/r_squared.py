@@ -10,7 +10,7 @@ from cryptobayes.data.panel import Panel
 from cryptobayes.models.fitting import Fit
 from cryptobayes.models.forecast import DRAW_DIMS, summarise
 from cryptobayes.models.ipca.alternation import Problem
-from cryptobayes.models.ipca.estimates import Estimate, FactorFit, check_factor_fit, each_estimate
+from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
 from cryptobayes.models.ipca.static import StaticPCA
 from cryptobayes.samplers.kernels.compiler import Floats
 
@@ -46,14 +46,17 @@ def r_squared(fit: FactorFit | StaticPCA) -> RSquared:
 
     In a Bayesian fit, each period's factors are their posterior mean given the draw.
     """
-    panel = fit.panel if isinstance(fit, StaticPCA) else _sample_of(fit)
+    panel = sample_of(fit)
     shares = np.array([each.sum(axis=1) for each in explained_by_period(fit)])
     chains = fit.posterior.sizes["chain"] if isinstance(fit, Fit) else 1
     shares = shares.reshape(chains, -1, len(MEASURES)) / (panel.returns @ panel.returns)
     return RSquared(xr.DataArray(shares, {"measure": MEASURES}, (*DRAW_DIMS, "measure")))
 
 
-def _sample_of(fit: FactorFit) -> Panel:
+def sample_of(fit: FactorFit | StaticPCA) -> Panel:
+    """The rows that were fitted."""
+    if isinstance(fit, StaticPCA):
+        return fit.panel
     check_factor_fit(fit)
     return fit.model.sample
 
@@ -64,13 +67,15 @@ def explained_by_period(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
         gains = explained_by_row(fit.panel.returns, fit.fitted)
         yield np.add.reduceat(gains, fit.panel.bounds[:-1], axis=1)
     else:
-        yield from (explained(fit.model._problem, each) for each in each_estimate(fit))
+        yield from (
+            explained(fit.model._problem, each.expected, each.slopes) for each in each_estimate(fit)
+        )
 
 
-def explained(problem: Problem, estimate: Estimate) -> Floats:
+def explained(problem: Problem, expected: Floats, slopes: Floats) -> Floats:
     """The fall in each period's squares, by (measure, period)."""
-    expected = np.broadcast_to(estimate.expected[:, None], estimate.slopes.shape)
-    return np.array([problem.explained(estimate.slopes), problem.explained(expected)])
+    constant = np.broadcast_to(expected[:, None], slopes.shape)
+    return np.array([problem.explained(slopes), problem.explained(constant)])
 
 
 def explained_by_row(returns: Floats, fitted: Floats) -> Floats:

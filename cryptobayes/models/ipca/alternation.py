@@ -73,7 +73,7 @@ def evaluate(problem: Problem, gamma: Floats) -> Point:
     by_period.cholesky(root)
     by_period.solve(root, latent.reshape(k, 1, managed.shape[1]))
     by_period.back_solve(root, latent)
-    factors = np.vstack([latent, drivers])
+    factors = np.ascontiguousarray(np.vstack([latent, drivers]))
     residual = managed - np.einsum("lkt,kt->lt", spread, factors)
     ascent = residual @ factors.T
     return Point(gamma, factors, np.vdot(gamma, managed @ factors.T + ascent), ascent)
@@ -90,22 +90,24 @@ def alternate(
     start: Floats,
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
+    root: Floats | None = None,
 ) -> Solution:
     """Minimise the squared residuals from ``start``, until an alternation barely moves Γ.
 
-    No step raises the squares: one that would is replaced by a plain alternation.
+    No step raises the squares: one that would is replaced by a plain alternation. ``root``
+    is the :func:`normal_root` of a similar problem, if one is at hand.
     """
     k, point = start.shape[1] - len(problem.drivers), evaluate(problem, start)
     # Γβ has unit columns. A driver's column is measured by its effect beside the weakest factor's.
     size = np.sqrt((point.factors**2).sum(axis=1))
     unit = np.r_[np.ones(k), size[k:] / size[:k].min()] if k else np.zeros(len(size))
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-    root = _normal_root(problem, point.factors)
+    root = normal_root(problem, point.factors) if root is None else root
     for iteration in range(1, max_iterations + 1):
         step = _direction(root, point.ascent, history)
         trial = evaluate(problem, point.gamma + step)
         if not trial.explained >= point.explained - _ROUNDING * abs(point.explained):
-            root = _normal_root(problem, point.factors)
+            root = normal_root(problem, point.factors)
             history.clear()
             step = _direction(root, point.ascent, history)
             trial = evaluate(problem, point.gamma + step)
@@ -115,17 +117,22 @@ def alternate(
         if np.abs(step * unit).max() < tolerance:
             return Solution(*identify(point.gamma, point.factors, k), iteration, True)
         if np.abs(step * unit).max() > 0.1 or iteration % 25 == 0:
-            root = _normal_root(problem, point.factors)
+            root = normal_root(problem, point.factors)
     return Solution(*identify(point.gamma, point.factors, k), max_iterations, False)
 
 
-def _normal_root(problem: Problem, factors: Floats) -> Floats:
-    """The Cholesky factor of Σ_t Z_t'Z_t ⊗ f_t f_t'."""
-    n, k = len(problem.gram), len(factors)
-    outer = by_period.packed_outer(factors).T
+def normal_matrix(problem: Problem, factors: Floats) -> Floats:
+    """Σ_t Z_t'Z_t ⊗ f_t f_t', as (L, K, L, K)."""
+    n, outer = len(problem.gram), by_period.packed_outer(factors).T
     packed = np.vstack([problem.gram[i, : i + 1] @ outer for i in range(n)])
+    return by_period.unpack(packed, n, len(factors))
+
+
+def normal_root(problem: Problem, factors: Floats) -> Floats:
+    """The Cholesky factor of the normal matrix."""
+    n, k = len(problem.gram), len(factors)
     try:
-        return np.linalg.cholesky(by_period.unpack(packed, n, k).reshape(n * k, n * k))
+        return np.linalg.cholesky(normal_matrix(problem, factors).reshape(n * k, n * k))
     except np.linalg.LinAlgError:
         raise InputError(
             f"Least squares cannot identify {n * k:,} loadings from these {factors.shape[1]:,} "

@@ -94,18 +94,19 @@ def fit_least_squares(model: IPCA, tolerance: float, max_iterations: int) -> Lea
 
 def check_identified(problem: Problem, model: IPCA) -> None:
     """Refuse data that leave some loadings open, which only a prior could settle."""
-    _check_independent(problem.gram.sum(axis=-1), model.instruments, "characteristics")
+    check_independent(problem.gram.sum(axis=-1), model.instruments, "characteristics")
     names = [*model.observed_names, "constant"][: len(problem.drivers)]
-    _check_independent(problem.drivers @ problem.drivers.T, names, "observed factors")
+    check_independent(problem.drivers @ problem.drivers.T, names, "observed factors")
     n_periods, width = problem.managed.shape[1], model.factors + len(problem.drivers)
     if n_periods <= width:
         raise InputError(f"Least squares needs over {width} periods here, and has {n_periods}.")
 
 
-def _check_independent(gram: Floats, names: Sequence[str], kind: str) -> None:
+def check_independent(gram: Floats, names: Sequence[str], kind: str) -> None:
+    """Refuse collinear series, given their cross products, and name them."""
     size = np.sqrt(np.maximum(np.diag(gram), np.finfo(float).tiny))
     values, vectors = np.linalg.eigh(gram / size / size[:, None])
     involved = np.linalg.norm(vectors[:, values < _COLLINEAR], axis=1) > 1e-4
     if involved.any():
         listed = ", ".join(repr(name) for name, flag in zip(names, involved, strict=True) if flag)
-        raise InputError(f"The {kind} {listed} are collinear. Drop one, or use fit().")
+        raise InputError(f"The {kind} {listed} are collinear. Drop one of them.")

@@ -1,0 +1,98 @@
+"""Observable factors made from a panel's own assets, and the paper's choice among them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.data.calendar import DateLike
+from cryptobayes.data.checks import check_count
+from cryptobayes.data.panel import Panel
+from cryptobayes.errors import InputError
+from cryptobayes.models.ipca.alternation import normal_matrix
+from cryptobayes.models.ipca.least_squares import check_identified
+from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.samplers.kernels.compiler import Floats
+
+MARKET = "market"
+# The market, size, momentum and value.
+USUAL = (MARKET, "size", "r21_1", "bm")
+# Ranks run from -0.5 to 0.5. The slack keeps a rank of exactly 0.3 in, however it was rounded.
+_QUINTILE = 0.3 - 1e-12
+_SPANNED = 1e-8
+
+
+def market_return(panel: Panel) -> pd.Series:
+    """Weighted by the caps known before each period, or equally in a period with none."""
+    weighted = _mean_return(panel, np.nan_to_num(panel.market_caps).clip(0))
+    equal = _mean_return(panel, np.ones(len(panel.returns)))
+    return pd.Series(np.where(np.isnan(weighted), equal, weighted), panel.dates, name=MARKET)
+
+
+def factor_portfolios(panel: Panel) -> pd.DataFrame:
+    """The market's return, and each characteristic's top quintile less its bottom one, by date.
+
+    Quintiles are equally weighted and formed before the period. If ties or missing values leave
+    one empty, the portfolio is not held and earns 0.
+    """
+    if not isinstance(panel, Panel):
+        raise InputError(f"Pass a Panel, not {type(panel).__name__}.")
+    if MARKET in panel.characteristics:
+        raise InputError(f"The characteristic {MARKET!r} is named like the market. Rename it.")
+    spreads = {
+        name: _mean_return(panel, ranks >= _QUINTILE) - _mean_return(panel, ranks <= -_QUINTILE)
+        for name, ranks in zip(panel.characteristics, panel.instruments.T[1:], strict=True)
+    }
+    return pd.DataFrame({MARKET: market_return(panel)} | spreads).fillna(0.0)
+
+
+def _mean_return(panel: Panel, weights: np.ndarray) -> Floats:
+    top, bottom = (np.add.reduceat(weights * x, panel.bounds[:-1]) for x in (panel.returns, 1.0))
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def observable_factors(
+    panel: Panel,
+    n: int = 11,
+    *,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    always: Sequence[str] = USUAL,
+) -> pd.DataFrame:
+    """Choose up to ``n`` of the :func:`factor_portfolios`, for ``IPCA(panel, 0, observed=...)``.
+
+    Those of ``always`` that the panel has come first. Each further one is the portfolio that adds
+    most to the instrumented model's total R² from ``start`` to ``end``. Returns are given for all
+    the panel's dates, so set ``end`` before any period that is meant to be out of sample.
+    """
+    check_count(n, "n", 1, 50)
+    portfolios, model = factor_portfolios(panel), IPCA(panel, 0, start=start, end=end)
+    names = [MARKET, *model.instruments[1:]]
+    for name in always:
+        if name not in names and name not in USUAL:
+            raise InputError(f"always names {name!r}, which is no portfolio of this panel.")
+    problem = model._problem
+    check_identified(problem, model)
+    series = np.vstack([portfolios.loc[model.dates, names].to_numpy().T, problem.drivers]).copy()
+    normal, score = normal_matrix(problem, series).transpose(1, 0, 3, 2), series @ problem.managed.T
+    forced = [len(names), *(names.index(name) for name in always if name in names)]
+    return portfolios[[names[i] for i in _select_forward(normal, score, forced, n + 1)[1:]]]
+
+
+def _select_forward(normal: Floats, score: Floats, forced: list[int], n: int) -> list[int]:
+    """Greedy selection of blocks of regressors, from X'X (S, L, S, L) and X'y (S, L)."""
+    chosen: list[int] = []
+    floors = _SPANNED * np.einsum("sisi->si", normal).min(axis=1)
+    while len(chosen) < n:
+        gains = {
+            i: score[i] @ np.linalg.solve(normal[i, :, i], score[i])
+            for i in range(len(score))
+            if i not in chosen and np.linalg.eigvalsh(normal[i, :, i])[0] > floors[i] > 0
+        }
+        if not gains:
+            break
+        best = next((i for i in forced if i in gains), max(gains, key=gains.__getitem__))
+        chosen.append(best)
+        slopes = normal[:, :, best] @ np.linalg.inv(normal[best, :, best])
+        normal, score = normal - np.tensordot(slopes, normal[best], 1), score - slopes @ score[best]
+    return chosen

@@ -1,0 +1,178 @@
+"""R² out of sample, against the benchmarks, and among different kinds of asset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
+from cryptobayes.analysis.asset_pricing.observable import observable_factors
+from cryptobayes.analysis.asset_pricing.r_squared import (
+    MEASURES,
+    explained_by_period,
+    explained_by_row,
+    sample_of,
+)
+from cryptobayes.analysis.asset_pricing.tables import check_model, newey_west, with_intervals
+from cryptobayes.analysis.asset_pricing.walk import first_period, walk_forward, walk_static
+from cryptobayes.data.calendar import DateLike
+from cryptobayes.data.panel import Panel
+from cryptobayes.errors import InputError
+from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
+from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.models.ipca.static import StaticPCA, static_pca
+from cryptobayes.parallel import run_all
+from cryptobayes.samplers.kernels.compiler import Floats
+
+QUARTILES = ["lowest", "second", "third", "highest"]
+# Each draw costs a pass over every row.
+_QUARTILE_DRAWS = 100
+
+
+def out_of_sample(
+    source: IPCA | FactorFit, start: DateLike | None = None, *, refit_every: int = 1
+) -> pd.DataFrame:
+    """Total and predictive R², as fractions, with parameters estimated before each period.
+
+    Parameters
+    ----------
+    source
+        A model is refitted by least squares on an expanding window. A fit of either kind is held
+        as it is over its panel's later dates, and a Bayesian one gives 90% intervals.
+    start
+        The first date out of sample. For a fit, by default the one after its last.
+    refit_every
+        The periods between refits.
+    """
+    walk = walk_forward(source, start, refit_every)
+    shares = walk.explained.sum(axis=-1) / (walk.model.sample.returns**2).sum()
+    return with_intervals(shares, pd.Index(MEASURES, name="measure"))
+
+
+def compare_factor_models(
+    model: IPCA,
+    start: DateLike,
+    *,
+    observable: int = 11,
+    refit_every: int = 1,
+    cores: int | None = None,
+    progressbar: bool = True,
+) -> pd.DataFrame:
+    """The R² of least-squares IPCA and of the paper's benchmarks, in and out of sample.
+
+    The benchmarks are IPCA without alpha, so many instrumented ``observable`` factors with and
+    without alpha, and static PCA. The observable factors that are scored out of sample are chosen
+    before ``start``. See :func:`out_of_sample`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by (model, sample, measure). ``t`` and ``p_value`` test that the model's squared
+        errors, summed by period, equal those of IPCA with alpha; a positive ``t`` means larger.
+    """
+    check_model(model)
+    if not model.factors:
+        raise InputError("The comparison needs a model with latent factors.")
+    first, panel = first_period(model.dates, start), model.sample
+    ipca = replace(model, panel=panel, alpha=True)
+    ends = {"in": None, "out": model.dates[first - 1]}
+    tasks = {}
+    for sample, end in ends.items():
+        rival = IPCA(panel, 0, observed=observable_factors(panel, observable, end=end))
+        for name, each in {"IPCA": ipca, "observable": rival}.items():
+            tasks[name, sample], tasks[f"{name}, no alpha", sample] = (
+                each,
+                replace(each, alpha=False),
+            )
+        tasks["static PCA", sample] = ipca
+    results = run_all(
+        _explained,
+        [
+            (each, name == "static PCA", first * (sample == "out"), refit_every)
+            for (name, sample), each in tasks.items()
+        ],
+        cores=cores,
+        progressbar=progressbar,
+        description="Fitting the benchmarks",
+    )
+    gains = dict(zip(tasks, results, strict=True))
+    rows = {
+        (name, sample): _compare(gains[name, sample], gains["IPCA", sample], panel)
+        for name in dict.fromkeys(name for name, _ in tasks)
+        for sample in ends
+    }
+    return pd.concat(rows, names=["model", "sample", "measure"])
+
+
+def _explained(model: IPCA, static: bool, first: int, refit_every: int) -> Floats:
+    """By (measure, period): out of sample from period ``first``, or in sample if that is 0."""
+    if not first:
+        fit = static_pca(model.sample, model.factors) if static else model.least_squares()
+        return next(explained_by_period(fit))
+    if static:
+        return walk_static(model.sample, model.factors, first, refit_every)
+    return walk_forward(model, model.dates[first], refit_every).explained[0]
+
+
+def _compare(gains: Floats, benchmark: Floats, panel: Panel) -> pd.DataFrame:
+    returns = panel.returns[panel.bounds[-1 - gains.shape[1]] :]
+    table = pd.DataFrame({"r_squared": gains.sum(axis=1) / (returns @ returns)}, MEASURES)
+    table[["t", "p_value"]] = np.nan
+    for measure, loss in zip(MEASURES, benchmark - gains, strict=True):
+        if loss.any():
+            test = newey_west(pd.Series(loss), None, panel.period)
+            table.loc[measure, ["t", "p_value"]] = test.tvalues[0], test.pvalues[0]
+    return table
+
+
+def r_squared_by_quartile(
+    fit: FactorFit | StaticPCA, characteristics: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """In-sample R² within each period's quartiles of a characteristic, without a refit.
+
+    Rows that lack the characteristic are in no quartile.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by (characteristic, quartile, measure), with 90% intervals for a Bayesian fit.
+    """
+    panel = sample_of(fit)
+    names = [characteristics] if isinstance(characteristics, str) else characteristics
+    names = list(names or panel.characteristics)
+    members = _quartile_members(panel, names)
+    squares = members @ panel.returns**2
+    squares[squares == 0] = np.nan
+    shares = (
+        members @ explained_by_row(panel.returns, fitted).T / squares[:, None]
+        for fitted in _fitted_rows(fit)
+    )
+    levels = ["characteristic", "quartile", "measure"]
+    return with_intervals(
+        shares, pd.MultiIndex.from_product([names, QUARTILES, MEASURES], names=levels)
+    )
+
+
+def _quartile_members(panel: Panel, names: list[str]) -> csc_array:
+    """A row of flags over the panel's rows, for each characteristic and quartile."""
+    for name in (name for name in names if name not in panel.characteristics):
+        raise InputError(f"The panel has no {name!r}; it has {', '.join(panel.characteristics)}.")
+    if not names:
+        raise InputError("The panel has no characteristic to sort on.")
+    columns = np.array([panel.characteristics.index(name) for name in names])
+    known = panel.known[:, columns]
+    quartile = np.digitize(panel.instruments[:, 1 + columns], [-0.25, 0, 0.25])
+    cells = (quartile + len(QUARTILES) * np.arange(len(names)))[known]
+    starts = np.append(0, known.sum(axis=1).cumsum())
+    shape = len(QUARTILES) * len(names), len(known)
+    return csc_array((np.ones(len(cells)), cells, starts), shape)
+
+
+def _fitted_rows(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
+    if isinstance(fit, StaticPCA):
+        yield fit.fitted
+        return
+    design = fit.model._design
+    for each in each_estimate(fit, draws=_QUARTILE_DRAWS):
+        yield np.array([design.spread(each.slopes.T), design.instruments @ each.expected])

@@ -1,0 +1,127 @@
+"""What the latent factors are: regressions between them and other portfolios."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.analysis.asset_pricing.observable import MARKET, market_return
+from cryptobayes.analysis.asset_pricing.structure import check_latent
+from cryptobayes.analysis.asset_pricing.tables import newey_west, windows, with_intervals
+from cryptobayes.data.factors import checked_factors, per_period
+from cryptobayes.errors import InputError
+from cryptobayes.models.fitting import Seed, generator
+from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
+from cryptobayes.models.ipca.least_squares import check_independent
+from cryptobayes.samplers.kernels.compiler import Floats
+
+INTERCEPT, ADJUSTED = "intercept", "adjusted R²"
+
+
+def managed_portfolios(fit: FactorFit, *, seed: Seed = 0) -> pd.DataFrame:
+    """How each latent factor relates to the market and to each portfolio Z_t'r_t / N_t.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by (measure, portfolio, factor), with 90% intervals for a Bayesian fit.
+        "marginal R²" is the portfolio's R² on that factor alone, and "coefficient" its slope
+        on all the factors together, with every series standardised.
+    """
+    check_latent(fit)
+    model = fit.model
+    managed = model._problem.managed / np.diff(model.sample.bounds)
+    portfolios = _standardised(np.vstack([market_return(model.sample), managed]))
+
+    def measures(factors: Floats) -> Floats:
+        scores = _standardised(factors)
+        return np.array([(portfolios @ scores.T) ** 2, portfolios @ np.linalg.pinv(scores)])
+
+    levels = [["marginal R²", "coefficient"], [MARKET, *model.instruments], range(model.factors)]
+    index = pd.MultiIndex.from_product(levels, names=["measure", "portfolio", "factor"])
+    estimates = each_estimate(fit, generator(seed))
+    return with_intervals((measures(each.factors) for each in estimates), index)
+
+
+def _standardised(series: Floats) -> Floats:
+    """Rows with zero mean and unit length."""
+    centred = series - series.mean(axis=1, keepdims=True)
+    size = np.linalg.norm(centred, axis=1, keepdims=True)
+    return centred / np.where(size > 0, size, np.inf)
+
+
+def spanning(fit: FactorFit, factors: pd.DataFrame, *, seed: Seed = 0) -> pd.DataFrame:
+    """Regress each latent factor on other ``factors``, such as :func:`read_equity_factors` gives.
+
+    Days on which their market is closed are not rows of the regression. The latent factor's
+    returns on them are added to the next trading day's, so both sides span the same time.
+    For a weekly panel, daily factors are compounded.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by (factor, term), where the last term is "adjusted R²". ``t`` and ``p_value`` are
+        Newey-West's. A Bayesian fit takes those from its mean path, and adds 90% intervals that
+        show what the uncertainty about the path alone does to each estimate.
+    """
+    paths, X = _aligned(fit, factors, seed)
+    design = np.column_stack([np.ones(len(X)), X])
+    tests = _tests(paths.mean(axis=0), X, fit.model.panel.period)
+    slopes = paths @ np.linalg.pinv(design).T
+    noise = ((paths - slopes @ design.T) ** 2).sum(axis=-1) / (len(X) - design.shape[1])
+    variance = paths.var(axis=-1, ddof=1)
+    adjusted = 1 - noise / np.where(variance > 0, variance, np.nan)
+    levels = [range(fit.model.factors), [INTERCEPT, *X, ADJUSTED]]
+    index = pd.MultiIndex.from_product(levels, names=["factor", "term"])
+    table = with_intervals(
+        np.concatenate([slopes, np.nan_to_num(adjusted)[..., None]], axis=-1), index
+    )
+    return table.join(tests[["t", "p_value"]])
+
+
+def rolling_spanning(
+    fit: FactorFit, factors: pd.DataFrame, *, days: int = 730, step: int = 7
+) -> pd.DataFrame:
+    """The regressions of :func:`spanning` in windows of ``days``, which end ``step`` days apart.
+
+    The latent factors are the whole sample's, so that each keeps its meaning. The table describes
+    the past, and could not have been known on its dates.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``estimate``, ``t`` and ``p_value`` by (date, factor, term); the date is the window's last.
+    """
+    paths, X = _aligned(fit, factors, 0)
+    mean, period = paths.mean(axis=0), fit.model.panel.period
+    tables = {
+        dates[-1]: _tests(mean[:, X.index.isin(dates)], X.loc[dates], period)
+        for dates in windows(X.index, period, days, step)
+    }
+    return pd.concat(tables, names=["date"])
+
+
+def _aligned(fit: FactorFit, factors: pd.DataFrame, seed: Seed) -> tuple[Floats, pd.DataFrame]:
+    """The latent factors by (estimate, factor, trading period), and the others by that period."""
+    check_latent(fit)
+    model, table = fit.model, checked_factors(factors, "factors")
+    for name in {INTERCEPT, ADJUSTED} & set(table):
+        raise InputError(f"The factor {name!r} is named like a row of the table. Rename it.")
+    dates = model.dates[model.dates.slice_indexer(table.index[0], table.index[-1])]
+    X = per_period(table, dates if len(dates) else model.dates, model.panel.period, "factors")
+    X = X.dropna()
+    design = np.column_stack([np.ones(len(X)), X])
+    check_independent(design.T @ design, [INTERCEPT, *X], "factors")
+    edges = np.append(model.dates.get_loc(dates[0]), model.dates.get_indexer(X.index) + 1)
+    paths = np.array([each.factors[:, : edges[-1]] for each in each_estimate(fit, generator(seed))])
+    return np.add.reduceat(paths, edges[:-1], axis=-1), X
+
+
+def _tests(paths: Iterable[Floats], X: pd.DataFrame, period: pd.DateOffset) -> pd.DataFrame:
+    tables = {}
+    for k, path in enumerate(paths):
+        result = newey_west(pd.Series(path, X.index), X, period)
+        with np.errstate(invalid="ignore"):
+            columns = {"estimate": result.params, "t": result.tvalues, "p_value": result.pvalues}
+        tables[k] = pd.DataFrame(columns, [INTERCEPT, *X])
+    return pd.concat(tables, names=["factor", "term"])

@@ -1,0 +1,124 @@
+"""Out of sample: each period meets parameters estimated before it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.analysis.asset_pricing.r_squared import explained, explained_by_row
+from cryptobayes.data.calendar import DateLike, parse_span
+from cryptobayes.data.checks import check_count, label
+from cryptobayes.data.panel import Panel
+from cryptobayes.errors import ConvergenceWarning, InputError
+from cryptobayes.models.ipca import static
+from cryptobayes.models.ipca.alternation import Problem, Solution, alternate, evaluate
+from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
+from cryptobayes.models.ipca.least_squares import LeastSquares
+from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.samplers.kernels.compiler import Floats
+
+_TOLERANCE = 1e-5
+
+
+class Walk(NamedTuple):
+    """For D estimates over the T periods of ``model``, all out of sample."""
+
+    model: IPCA
+    gamma_alpha: Floats  # (D, T, L), or (D, 1, L) if it is never refitted
+    gamma_beta: Floats  # (T, L, K) or (1, L, K), averaged over the estimates
+    explained: Floats  # (D, measure, T): the fall in each period's squares
+
+
+def walk_forward(source: IPCA | FactorFit, start: DateLike | None, refit_every: int) -> Walk:
+    """Refit a model by least squares on an expanding window, or hold a fit as it is."""
+    check_count(refit_every, "refit_every", 1, 1_000_000)
+    if not isinstance(source, IPCA):
+        return _held(source, start)
+    first = first_period(source.dates, start)
+    # Which characteristics have enough data is settled before the first period, too.
+    trained = source.window(source.dates[0], source.dates[first - 1])
+    whole = replace(trained, end=source.dates[-1])
+    steps = list(_refits(whole._problem, trained.least_squares().solution, first, refit_every))
+    gammas, gains = (np.concatenate(each, axis=-1) for each in zip(*steps, strict=True))
+    alphas, betas = source.alpha * gammas[:, -1].T, gammas[:, : source.factors].transpose(2, 0, 1)
+    return Walk(replace(whole, start=source.dates[first]), alphas[None], betas, gains[None])
+
+
+def first_period(dates: pd.DatetimeIndex, start: DateLike | None) -> int:
+    """The position of the first date out of sample."""
+    if start is None:
+        raise InputError("Give start, the first date that is out of sample.")
+    first = int(dates.searchsorted(parse_span(start, None)[0]))
+    if not 2 <= first < len(dates):
+        raise InputError(
+            f"start={start} must leave periods to train on and to test on; the model runs from "
+            f"{label(dates[0])} to {label(dates[-1])}."
+        )
+    return first
+
+
+def _refits(
+    problem: Problem, solution: Solution, first: int, every: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each run of periods: Γ and the explained squares, with periods along the last axis."""
+    failures = 0
+    for t in range(first, problem.managed.shape[1], every):
+        solution = alternate(problem.periods(slice(t)), solution.gamma, _TOLERANCE)
+        failures += not solution.converged
+        gains = _score(problem.periods(slice(t, t + every)), solution)
+        yield solution.gamma[..., None].repeat(gains.shape[1], axis=-1), gains
+    warn_unconverged(failures)
+
+
+def warn_unconverged(failures: int) -> None:
+    if failures:
+        message = f"{failures:,} least-squares refits have not converged. Use fewer factors."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
+def _score(later: Problem, solution: Solution) -> Floats:
+    gamma = solution.gamma
+    expected, slopes = gamma @ solution.factors.mean(axis=1), gamma @ evaluate(later, gamma).factors
+    return explained(later, expected, slopes)
+
+
+def _held(fit: FactorFit, start: DateLike | None) -> Walk:
+    check_factor_fit(fit)
+    last, dates = fit.model.dates[-1], fit.model._extended(None).dates
+    first = parse_span(start, None)[0] or last + pd.Timedelta(days=1)
+    if not last < first <= dates[-1]:
+        raise InputError(
+            f"This fit has seen the data up to {label(last)}, and its panel ends on "
+            f"{label(dates[-1])}. Fit model.window(end=...) before start, or pass the model."
+        )
+    later = replace(fit.model, start=first, end=None)
+    if isinstance(fit, LeastSquares):
+        alpha, beta = fit.gamma_alpha.to_numpy(), fit.gamma_beta.to_numpy()
+        return Walk(
+            later, alpha[None, None], beta[None], _score(later._problem, fit.solution)[None]
+        )
+    parts = [
+        (each.gamma_alpha, each.gamma_beta, explained(later._problem, each.expected, each.slopes))
+        for each in each_estimate(fit, model=later)
+    ]
+    alphas, betas, gains = map(np.array, zip(*parts, strict=True))
+    return Walk(later, alphas[:, None], betas.mean(axis=0, keepdims=True), gains)
+
+
+def walk_static(panel: Panel, n_factors: int, first: int, every: int) -> Floats:
+    """The squares that static PCA explains, by (measure, period). A new asset has no loadings."""
+    grid, gains = static.Grid.of(panel), []
+    loadings = static.first_loadings(grid.periods(slice(first)), n_factors)
+    for t in range(first, len(panel.dates), every):
+        past, later = grid.periods(slice(t)), grid.periods(slice(t, t + every))
+        penalty = past.penalty(static.SHRINKAGE)
+        loadings, paths = static.factorise(past, loadings, penalty)
+        realised = static.regress_rows(later, loadings, penalty)[0].T @ loadings
+        fitted = np.array(
+            [each * later.present for each in (realised, paths.mean(axis=1) @ loadings)]
+        )
+        gains.append(explained_by_row(later.returns, fitted).sum(axis=-1))
+    return np.concatenate(gains, axis=1)
