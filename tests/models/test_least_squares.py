@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,8 @@ def test_matches_the_ipca_package_on_real_coins(real_data, alpha):
 @pytest.mark.parametrize("factors", [0, 2])
 def test_with_observed_factors_it_solves_the_normal_equations(factors):
     panel, observed = small_panel(40, 9), noise_frame(40, ["g", "h"], seed=5)
-    fit = cb.IPCA(panel, factors, observed=observed).least_squares()
+    fit = replace(cb.IPCA(panel, factors), observed=observed).least_squares()
+    assert fit.model.constants.observed_scale == pytest.approx(observed.std())
     series = np.column_stack([fit.factors, observed, np.ones(40)])[panel.periods]
     design = (panel.instruments[:, :, None] * series[:, None]).reshape(len(series), -1)
     ours = np.column_stack([fit.gamma_beta, fit.gamma_delta, fit.gamma_alpha])

@@ -151,7 +151,7 @@ def _panels(names: Sequence[object], prefix: str = "") -> tuple[Figure, dict[obj
     for name, ax in axes.items():
         prepare(ax)
         ax.xaxis_date()
-        date_axis(ax)
+        date_axis(ax, most=7)
         ax.set_title(f"{prefix}{name}", fontsize="medium", parse_math=False)
     return figure, axes
 

@@ -22,9 +22,9 @@ def prepare(ax: Axes | None, width: float = 8.0, height: float = 4.0) -> tuple[F
     return figure, ax
 
 
-def date_axis(ax: Axes) -> None:
+def date_axis(ax: Axes, most: int | None = None) -> None:
     """Label the horizontal axis with dates that do not overlap."""
-    locator = matplotlib.dates.AutoDateLocator(minticks=3)
+    locator = matplotlib.dates.AutoDateLocator(minticks=3, maxticks=most)
     ax.xaxis.set(
         major_locator=locator, major_formatter=matplotlib.dates.ConciseDateFormatter(locator)
     )

@@ -49,6 +49,7 @@ class Constants(NamedTuple):
 
     scale: float  # the returns' standard deviation
     characteristics: tuple[str, ...]  # those with enough data
+    observed: tuple[str, ...] = ()
     observed_scale: tuple[float, ...] = ()  # each observed factor's standard deviation
 
 
@@ -103,7 +104,7 @@ class IPCA(Model):
             raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
         if self.observed is not None:
             object.__setattr__(self, "observed", checked_factors(self.observed, "observed"))
-        if self.constants is None:
+        if self.constants is None or tuple(self.constants.observed) != self.observed_names:
             object.__setattr__(self, "constants", _measure(self.sample, self._observed_returns))
         n, g = len(self.instruments), len(self.observed_names)
         check_count(g, f"The observed factors (with {n} instruments)", 0, MAX_LOADINGS // n)
@@ -313,4 +314,5 @@ def _measure(panel: Panel, observed: pd.DataFrame) -> Constants:
     for name in observed.columns[observed.nunique() < 2]:
         raise InputError(f"The observed factor {name!r} never varies in this window. Drop it.")
     usable = (panel.coverage >= MIN_COVERAGE) & panel.instruments.any(axis=0)[1:]
-    return Constants(float(panel.returns.std()), tuple(usable.index[usable]), tuple(observed.std()))
+    names, scale = tuple(usable.index[usable]), float(panel.returns.std())
+    return Constants(scale, names, tuple(observed.columns), tuple(observed.std()))
