@@ -89,12 +89,16 @@ def mispricing(fit: Fit[IPCA]) -> pd.Series:
     """The posterior ``probability`` that any group is in Γα, and its ``prior`` and Bayes factor.
 
     Ten groups at even odds make the prior 0.999, so read the Bayes factor, or give ``alpha`` a
-    sparser prior. The factor is infinite if no draw was free of mispricing.
+    sparser prior. The factor is infinite if no draw was free of mispricing, and NaN if the prior
+    keeps a group always in.
     """
     check_fit(fit, IPCA)
+    if not fit.model.alpha:
+        raise InputError("The probability of mispricing needs a model with alpha=True.")
     alpha = fit.model.equations[0]
-    if not fit.model.alpha or (alpha.group < 0).any():
-        raise InputError("The probability of mispricing needs alpha=True, and no group always in.")
+    if (alpha.group < 0).any():
+        certain = {"probability": 1.0, "mcse": 0.0, "prior": 1.0, "bayes_factor": np.nan}
+        return pd.Series(certain, name="mispricing")
     draws = fit.posterior[alpha.indicator].max("alpha_candidate")
     shapes, p = alpha.selection.beta_binomial, np.float64(draws.mean())
     log_none = (
