@@ -74,3 +74,4 @@ from .models.priors import IPCAPriors as IPCAPriors
 from .models.priors import LogitPriors as LogitPriors
 from .models.priors import NHPGPriors as NHPGPriors
 from .models.priors import Selection as Selection
+from .models.storage import load as load

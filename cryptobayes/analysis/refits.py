@@ -8,7 +8,7 @@ import numpy as np
 
 from cryptobayes.errors import ConvergenceWarning
 from cryptobayes.models.base import Model
-from cryptobayes.models.fitting import Fit, Seed, generator
+from cryptobayes.models.fitting import Fit, Seed, finished, generator
 from cryptobayes.parallel import run_all
 
 # A study averages over many fits, so each is shorter, and is held to looser limits, than a
@@ -20,7 +20,9 @@ _MAX_R_HAT = 1.1
 def quiet_fit[M: Model](model: M, seed: Seed, **settings: Any) -> Fit[M]:
     """One fit of a study, on one core. :func:`warn_of_failures` reports on them all together."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model.fit(**STUDY_SETTINGS | settings, cores=1, seed=seed, progressbar=False)
+        return finished(
+            model.fit(**STUDY_SETTINGS | settings, cores=1, seed=seed, progressbar=False)
+        )
 
 
 def worst_r_hat(fit: Fit) -> float:

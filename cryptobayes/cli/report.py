@@ -15,8 +15,9 @@ from rich.text import Text
 import cryptobayes as cb
 from cryptobayes.data.checks import check_count, label
 from cryptobayes.models.base import Model
-from cryptobayes.models.fitting import MAX_HORIZON
+from cryptobayes.models.fitting import finished
 from cryptobayes.models.forecast import PanelForecast, RegimeForecast, summarise
+from cryptobayes.models.limits import MAX_HORIZON
 
 _ROWS_EACH_END = 5
 _HISTORY_PERIODS = 90
@@ -50,7 +51,7 @@ class Report:
         self.figures.mkdir(parents=True, exist_ok=True)
         console = Console(markup=False, emoji=False, highlight=False)
         console.rule(Text(name))
-        fit: Any = model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal)
+        fit: Any = finished(model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal))
         console.print(repr(fit), soft_wrap=True)
 
         table = cb.inclusion(fit).drop(columns="bayes_factor")

@@ -51,7 +51,9 @@ def checked_frame(
 
 def checked_dates(index: pd.Index, name: str) -> pd.DatetimeIndex | None:
     """Return ``index`` as whole days with no time zone, or None if it does not hold dates."""
-    if isinstance(index, pd.PeriodIndex):
+    if isinstance(index, pd.MultiIndex):
+        index = pd.Index(index.to_flat_index().map(str))
+    elif isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp(how="end").normalize()
     elif index.inferred_type in ("date", "datetime", "datetime64"):
         if index.dtype == object:

@@ -18,8 +18,10 @@ from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_count
 from cryptobayes.errors import InputError
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.fitting import Fit, Sampling, Seed, check_storage, fit_model, generator
+from cryptobayes.models.fitting import Fit, Seed, check_fit, fit_model, generator
 from cryptobayes.models.forecast import Forecast, by_draw
+from cryptobayes.models.limits import check_storage
+from cryptobayes.models.sampling import Sampling
 from cryptobayes.samplers.base import INTERPRETED, KernelStep
 from cryptobayes.samplers.kernels.compiler import Floats
 
@@ -110,11 +112,17 @@ class Model(ABC):
         Warns
         -----
         ConvergenceWarning
-            Once, naming the quantities that have not converged.
+            Once, naming the quantities that have not converged; or after Ctrl-C, which stops all
+            chains and returns the draws so far.
         """
-        return fit_model(
-            self, Sampling(draws, tune, chains, cores, sweeps, progressbar, warm_start), seed
+        if warm_start is not None:
+            check_fit(warm_start, type(self))
+        each, earlier = (
+            self._sweeps if sweeps is None else sweeps,
+            getattr(warm_start, "posterior", None),
         )
+        settings = Sampling(draws, tune, chains, cores, each, progressbar, earlier)
+        return fit_model(self, settings, seed, may_rerun=sweeps is None)
 
     def simulate(
         self, parameters: Mapping[str, ArrayLike] | None = None, *, seed: Seed = None
@@ -143,6 +151,9 @@ class Model(ABC):
         Vague priors give wild data: under the default ones an NHPG's own lag can be explosive.
         """
         check_count(draws, "draws", 1, 1_000_000)
+        check_storage(
+            draws * self.pymc.rvs_to_values[self.pymc.observed_RVs[0]].data.size, "The replications"
+        )
         rng = generator(seed)
         prior = self.sample_prior(draws, seed=rng)
         observed, replicated = self._replications(prior, rng)

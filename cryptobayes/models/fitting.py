@@ -1,36 +1,34 @@
-"""The one routine that fits a model, and the fit that it returns."""
+"""A fit, and how a model comes to have one."""
 
 from __future__ import annotations
 
 import logging
 import math
 import os
+import secrets
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-import pymc as pm
-import pytensor
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.convergence import diagnose, explain_failure, shortfall
 from cryptobayes.models.forecast import Forecast, by_draw
-from cryptobayes.samplers.base import INTERPRETED
+from cryptobayes.models.limits import MAX_HORIZON, check_storage
+from cryptobayes.models.sampling import Sampling, sample
 
 if TYPE_CHECKING:
     from cryptobayes.models.base import Model
 
 type Seed = int | np.random.Generator | None
 
-MAX_STORED_VALUES = 200_000_000
-MAX_HORIZON = 10_000
+_RETUNE = 50
 _REPLICATED_VALUES = 20_000_000
 
 # Messages about a run go where PyMC's do.
@@ -42,15 +40,6 @@ def generator(seed: Seed) -> np.random.Generator:
     if seed is not None and not isinstance(seed, np.random.Generator):
         check_count(seed, "seed", 0, 2**128)
     return np.random.default_rng(seed)
-
-
-def check_storage(n_values: int, what: str) -> None:
-    """Refuse a request before its arrays fill the memory."""
-    if n_values > MAX_STORED_VALUES:
-        raise InputError(
-            f"{what} would hold {n_values:,} values; the limit is {MAX_STORED_VALUES:,}. "
-            "Ask for fewer."
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +76,52 @@ class Fit[M: Model]:
     @property
     def converged(self) -> bool:
         return bool(self.diagnostics["converged"].all())
+
+    @property
+    def complete(self) -> bool:
+        """False if Ctrl-C stopped the run, and these are the draws up to then."""
+        return bool(self.idata["posterior"].attrs["complete"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the draws, the data, the priors and the seed to one netCDF file, for ``cb.load``.
+
+        An existing file is replaced only once the new one is whole.
+        """
+        from cryptobayes.models.storage import save  # It imports every model, and they this.
+
+        save(self, path)
+
+    def extend(
+        self,
+        draws: int = 1000,
+        *,
+        cores: int | None = None,
+        seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Fit[M]:
+        """Return this fit with ``draws`` more in each chain, sampled on from its last draw."""
+        old, model = self.posterior, self.model
+        if old.attrs["trained_to"] != label(model.dates[-1]):
+            raise InputError("An updated fit holds newer data than its draws saw. Fit it afresh.")
+        chains, sweeps = old.sizes["chain"], int(old.attrs["sweeps"])
+        check_storage(
+            sum(each.size for each in old.values()) // old.sizes["draw"] * draws, "The draws"
+        )
+        more = sample(
+            model,
+            Sampling(draws, _RETUNE, chains, cores, sweeps, progressbar, old),
+            generator(seed),
+        )
+        if more["posterior"].sizes["chain"] < chains:
+            raise KeyboardInterrupt
+        tree = self.idata.copy()
+        for name in ("posterior", "sample_stats"):
+            joined = xr.concat([each[name].to_dataset() for each in (self.idata, more)], "draw")
+            tree[name] = joined.assign_coords(draw=range(joined.sizes["draw"]))
+        # IPCA's factors are matched across all the draws, so what is derived is derived again.
+        posterior = model._derive(tree["posterior"].to_dataset())
+        tree["posterior"] = posterior.assign_attrs(complete=more["posterior"].attrs["complete"])
+        return _judged(Fit(model, tree))
 
     def thinned(self, draws: int) -> Fit[M]:
         """The same fit with about ``draws`` draws in all, spread evenly over the chains."""
@@ -176,7 +211,9 @@ class Fit[M: Model]:
         fit, rng = self, generator(seed)
         if model != "average":
             chains, draws = self.posterior["loglik"].shape
-            fit = self.refit(model, draws=draws, chains=chains, seed=rng, progressbar=False)
+            fit = finished(
+                self.refit(model, draws=draws, chains=chains, seed=rng, progressbar=False)
+            )
         return fit.model._forecast(fit.posterior, h, covariates, rng)
 
     def log_predictive(self, end: DateLike | None = None) -> pd.Series:
@@ -199,6 +236,7 @@ class Fit[M: Model]:
     def __repr__(self) -> str:
         chains, draws = self.posterior["loglik"].shape
         verdict = "converged" if self.converged else "NOT converged"
+        verdict += "" if self.complete else " and INCOMPLETE"
         table = self.diagnostics
         lines = [
             repr(self.model),
@@ -221,91 +259,38 @@ def check_fit(fit: object, kind: type = object) -> None:
         raise InputError(f"This needs a fit of {kind.__name__}, not of {type(fit.model).__name__}.")
 
 
-class Sampling(NamedTuple):
-    """The settings of a run; see :meth:`Model.fit`."""
-
-    draws: int
-    tune: int
-    chains: int
-    cores: int | None
-    sweeps: int | None
-    progressbar: bool
-    warm_start: Fit | None
-
-
-def fit_model[M: Model](model: M, settings: Sampling, seed: Seed) -> Fit[M]:
+def fit_model[M: Model](model: M, settings: Sampling, seed: Seed, *, may_rerun: bool) -> Fit[M]:
     """Sample, try once more with longer sweeps if that is all it lacks, and warn if it fails."""
-    rng, sweeps = generator(seed), model._sweeps if settings.sweeps is None else settings.sweeps
-    fit = _sample(model, settings._replace(sweeps=sweeps), rng)
-    if (
-        settings.sweeps is None
-        and (factor := shortfall(fit.diagnostics, settings.chains, settings.draws)) > 1
-    ):
+    seed = secrets.randbits(64) if seed is None else seed
+    rng = generator(seed)
+    fit = Fit(model, sample(model, settings, rng))
+    factor = shortfall(fit.diagnostics, settings.chains, settings.draws)
+    if may_rerun and fit.complete and factor > 1:
         if settings.progressbar:
             _log.info(f"Some quantities mix slowly. Sampling again with {factor} times the sweeps.")
-        sweeps *= factor
-        fit = _sample(model, settings._replace(sweeps=sweeps, tune=settings.tune // 2), rng)
-    if not fit.converged:
-        message = explain_failure(fit.diagnostics, settings.chains, sweeps)
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        longer = settings._replace(sweeps=factor * settings.sweeps, tune=settings.tune // 2)
+        try:
+            fit = Fit(model, sample(model, longer, rng))
+        except KeyboardInterrupt:
+            fit.idata["posterior"].attrs["complete"] = 0
+    fit.idata["posterior"].attrs["seed"] = "a generator" if seed is rng else str(seed)
+    return _judged(fit)
+
+
+def _judged[M: Model](fit: Fit[M]) -> Fit[M]:
+    """Give the one warning that a fit may need."""
+    (chains, draws), message = fit.posterior["loglik"].shape, ""
+    if not fit.complete:
+        message = f"Sampling was interrupted; the fit has only {chains} x {draws:,} draws."
+    elif not fit.converged:
+        message = explain_failure(fit.diagnostics, chains, fit.posterior.attrs["sweeps"])
+    if message:
+        warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(os.path.dirname(__file__),))
     return fit
 
 
-def _sample[M: Model](model: M, settings: Sampling, rng: np.random.Generator) -> Fit[M]:
-    """Run ``pm.sample`` with the model's step, and label the draws."""
-    draws, tune, chains, cores, sweeps, progressbar, warm_start = settings
-    cores = _available_cores() if cores is None else cores
-    check_count(draws, "draws", 4, 10_000_000)
-    check_count(tune, "tune", 0, 10_000_000)
-    check_count(chains, "chains", 1, 1_000)
-    check_count(cores, "cores", 1, 1_000)
-    check_count(sweeps, "sweeps", 1, 100_000)
-    # The steps never evaluate the graph, so nothing in it is worth compiling. One BLAS thread
-    # keeps the chains from fighting over cores, and the draws the same for any `cores`.
-    with pytensor.config.change_flags(mode=INTERPRETED), threadpool_limits(1):
-        start = model.pymc.initial_point(random_seed=0)
-        check_storage(chains * (draws + tune) * sum(map(np.size, start.values())), "The draws")
-        step = model.step(sweeps or 1)
-        step.compile(start)
-        idata = pm.sample(
-            draws,
-            tune=tune,
-            chains=chains,
-            cores=min(cores, chains),
-            step=step,
-            initvals=model._starts() if warm_start is None else _warm(model, warm_start, chains),
-            random_seed=rng,
-            progressbar=progressbar,
-            quiet=not progressbar,
-            compute_convergence_checks=False,
-            model=model.pymc,
-        )
-        if idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"] < chains * draws:
-            # PyMC swallows an interrupt, and would pass a part of the run off as all of it.
-            raise KeyboardInterrupt
-        posterior, stats = model._derive(idata["posterior"].to_dataset()), idata["sample_stats"]
-        posterior["loglik"] = ("chain", "draw"), model._log_likelihood(posterior, stats.dataset)
-    idata["posterior"] = posterior.assign_attrs(sweeps=sweeps, trained_to=label(model.dates[-1]))
-    idata["sample_stats"] = stats.to_dataset().drop_vars("loglik", errors="ignore")
-    return Fit(model, idata)
-
-
-def _warm(model: Model, earlier: Fit, chains: int) -> list[dict[str, Any]]:
-    """Each chain's initial values: an earlier chain's last draw, where its labels are the same."""
-    check_fit(earlier, type(model))
-    graph, last = model.pymc, earlier.posterior.isel(draw=-1)
-    names = [
-        rv.name
-        for rv in graph.free_RVs
-        if rv.name in last
-        and all(tuple(last[dim].to_numpy()) == graph.coords[dim] for dim in last[rv.name].dims[1:])
-    ]
-    return [
-        model._starts()
-        | {name: last[name].to_numpy()[chain % last.sizes["chain"]] for name in names}
-        for chain in range(chains)
-    ]
-
-
-def _available_cores() -> int:
-    return getattr(os, "process_cpu_count", os.cpu_count)() or 1
+def finished[M: Model](fit: Fit[M]) -> Fit[M]:
+    """Pass Ctrl-C on, where the fit is only a part of a larger job."""
+    if not fit.complete:
+        raise KeyboardInterrupt
+    return fit

@@ -19,7 +19,7 @@ from cryptobayes.analysis.asset_pricing.tables import check_model, windows
 from cryptobayes.analysis.inclusion import inclusion
 from cryptobayes.data.checks import check_choice, check_count
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting import Seed, generator
+from cryptobayes.models.fitting import Seed, finished, generator
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.parallel import run_all
 
@@ -143,7 +143,9 @@ def _test(model: IPCA, request: _Request, rng: np.random.Generator) -> pd.DataFr
     table["share"] = importance(classic, request.by)["estimate"]
     first = ["p_value", "share"]
     if request.posterior is not False:
-        fit = model.fit(**quiet | ({} if request.posterior is True else dict(request.posterior)))
+        fit = finished(
+            model.fit(**quiet | ({} if request.posterior is True else dict(request.posterior)))
+        )
         table["probability"] = inclusion(fit)["probability"]
         if "alpha" in tests:
             table.loc[("alpha", OVERALL), "probability"] = mispricing(fit)["probability"]

@@ -10,8 +10,9 @@ from scipy import special, stats
 from cryptobayes.analysis.backtests.baselines import Predictive, garch_t, random_walk
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting import Fit, check_storage
+from cryptobayes.models.fitting import Fit
 from cryptobayes.models.future import CovariateProcess
+from cryptobayes.models.limits import check_storage
 from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.kernels.compiler import Floats

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from cryptobayes.models.fitting import check_storage
 from cryptobayes.models.forecast import DRAW_DIMS, PanelForecast, by_draw
 from cryptobayes.models.future import future_dates
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.normalise import normalise
+from cryptobayes.models.limits import check_storage
 from cryptobayes.samplers.kernels.compiler import Floats
 from cryptobayes.samplers.kernels.ipca_likelihood import Structure
 

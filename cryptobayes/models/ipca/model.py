@@ -23,12 +23,12 @@ from cryptobayes.data.surrogates import PREFIX, with_surrogate_characteristics
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw, Model
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.fitting import check_storage
 from cryptobayes.models.forecast import PanelForecast
 from cryptobayes.models.ipca import derive, graph
 from cryptobayes.models.ipca.alternation import MAX_ITERATIONS, TOLERANCE, Problem
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.least_squares import LeastSquares, fit_least_squares
+from cryptobayes.models.limits import check_storage
 from cryptobayes.models.priors import IPCAPriors, check_priors
 from cryptobayes.samplers.ipca import IPCAStep
 from cryptobayes.samplers.kernels import ipca_state

@@ -11,8 +11,8 @@ from scipy.linalg import eigh
 from cryptobayes.data.checks import check_amount, check_count
 from cryptobayes.data.panel import Panel
 from cryptobayes.errors import ConvergenceWarning, InputError
-from cryptobayes.models.fitting import check_storage
 from cryptobayes.models.ipca.alternation import identify
+from cryptobayes.models.limits import check_storage
 from cryptobayes.samplers.kernels import by_period
 from cryptobayes.samplers.kernels.compiler import Floats
 

@@ -1,0 +1,116 @@
+"""A model as JSON and plain arrays, and back. Decoding builds only the types that are listed."""
+
+import dataclasses
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from cryptobayes.data.cross_sections import CrossSections, Rows
+from cryptobayes.data.pairing import Contents
+from cryptobayes.data.panel import Panel
+from cryptobayes.errors import InputError
+from cryptobayes.models import series_model
+from cryptobayes.models.ipca import model as ipca
+from cryptobayes.models.logit import Logit
+from cryptobayes.models.nhpg.model import NHPG
+from cryptobayes.models.own_history import OwnHistory
+from cryptobayes.models.priors import IPCAPriors, LogitPriors, NHPGPriors, Selection
+from cryptobayes.models.scaling import Scaling
+from cryptobayes.samplers.kernels.history import Autoregression
+
+# These names, and these types' fields, are the file format. Changing one needs a migration.
+RECORDS: dict[str, Any] = {
+    "Logit": Logit,
+    "NHPG": NHPG,
+    "IPCA": ipca.IPCA,
+    "LogitPriors": LogitPriors,
+    "NHPGPriors": NHPGPriors,
+    "IPCAPriors": IPCAPriors,
+    "Selection": Selection,
+    "SeriesConstants": series_model.Constants,
+    "IPCAConstants": ipca.Constants,
+    "Scaling": Scaling,
+    "OwnHistory": OwnHistory,
+    "Autoregression": Autoregression,
+    "PanelContents": Contents,
+    "CrossSections": CrossSections,
+    "Rows": Rows,
+}
+_NAMES = {kind: name for name, kind in RECORDS.items()}
+_BUILDERS: dict[str, Any] = RECORDS | {
+    "Panel": lambda contents: Panel._of(contents),
+    "DataFrame": pd.DataFrame,
+    "Series": pd.Series,
+    "MultiIndex": pd.MultiIndex.from_arrays,
+    "Index": pd.Index,
+    "Timestamp": lambda text: pd.Timestamp(text),
+    "Offset": lambda code: to_offset(code),
+    "Dates": lambda ticks, unit: ticks.view(unit),
+    "Labels": lambda items: pd.Index(list(items), tupleize_cols=False).to_numpy(),
+    "Mapping": lambda items: dict(items),
+}
+
+
+def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Describe ``value`` in JSON's types. Its numeric arrays are added to ``arrays``, by name."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        arrays[name := f"array_{len(arrays)}"] = value
+        return {"type": "Array", "name": name}
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if type(value) in (tuple, list, range):
+        return [encode(item, arrays) for item in value]
+    kind, fields = _parts(value)
+    return {"type": kind, "fields": {key: encode(part, arrays) for key, part in fields.items()}}
+
+
+def _parts(value: Any) -> tuple[str, Mapping[str, Any]]:
+    """The name of a value's builder, and that builder's arguments."""
+    if type(value) in _NAMES:
+        names = getattr(value, "_fields", None) or [each.name for each in dataclasses.fields(value)]
+        return _NAMES[type(value)], {name: getattr(value, name) for name in names}
+    match value:
+        case Panel():
+            return "Panel", {"contents": value._contents}
+        case pd.DataFrame():
+            return "DataFrame", {
+                "data": value.to_numpy(),
+                "index": value.index,
+                "columns": value.columns,
+            }
+        case pd.Series():
+            return "Series", {"data": value.to_numpy(), "index": value.index, "name": value.name}
+        case pd.MultiIndex():
+            levels = [value.get_level_values(i) for i in range(value.nlevels)]
+            return "MultiIndex", {"arrays": levels}
+        case pd.Index():
+            return "Index", {"data": value.to_numpy(), "name": value.name}
+        case datetime.date() | np.datetime64():
+            return "Timestamp", {"text": pd.Timestamp(value).isoformat()}
+        case pd.offsets.BaseOffset():
+            return "Offset", {"code": value.freqstr}
+        case np.ndarray() if value.dtype.kind == "M":
+            return "Dates", {"ticks": value.view(np.int64), "unit": str(value.dtype)}
+        case np.ndarray():
+            return "Labels", {"items": value.tolist()}
+        case Mapping():
+            return "Mapping", {"items": list(value.items())}
+    raise InputError(f"The model holds a {type(value).__name__}, which cannot be saved: {value!r}.")
+
+
+def decode(description: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Undo :func:`encode`. Lists come back as tuples."""
+    if isinstance(description, list):
+        return tuple(decode(item, arrays) for item in description)
+    if not isinstance(description, dict):
+        return description
+    if description["type"] == "Array":
+        return arrays[description["name"]]
+    fields = {key: decode(part, arrays) for key, part in description["fields"].items()}
+    return _BUILDERS[description["type"]](**fields)
