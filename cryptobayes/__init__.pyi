@@ -34,6 +34,7 @@ from .data.align import align as align
 from .data.align import resample as resample
 from .data.build import build_panel as build_panel
 from .data.covariates import regime_covariates as regime_covariates
+from .data.download import download as download
 from .data.factors import read_equity_factors as read_equity_factors
 from .data.market import read_market as read_market
 from .data.panel import Panel as Panel
