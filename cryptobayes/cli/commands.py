@@ -136,3 +136,24 @@ def factors(
     print(panel)
     model = cb.IPCA(panel, factors, alpha=alpha)
     report.Report(figures, draws, seed).run(model, f"{market.stem}_factors", 1)
+
+
+@app.command()
+def download(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the files go.")],
+    source: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="coinmetrics, blockchain, fred, yahoo or french. Repeatable."),
+    ] = None,
+    coin: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A coin for the panel, in place of the list. Repeatable."),
+    ] = None,
+    refresh: Annotated[bool, Option("--refresh", help="Fetch fresh files again too.")] = False,
+    max_age: Annotated[float, Option(help="Hours for which a file stays fresh.")] = 24.0,
+    timeout: Annotated[float, Option(help="Seconds to wait for a silent server.")] = 30.0,
+) -> None:
+    """Fetch the regime covariates, the equity factors and a coin panel from free sources."""
+    cb.download(
+        folder, sources=source, coins=coin, refresh=refresh, max_age=max_age, timeout=timeout
+    )
