@@ -57,7 +57,7 @@ class Transfer:
         try:
             import yfinance
         except ImportError:
-            raise InputError("Needs yfinance: pip install 'cryptobayes[download]'.") from None
+            raise InputError("Needs yfinance, the download extra: pip install yfinance.") from None
         try:
             bars = yfinance.Ticker(ticker).history("max", auto_adjust=False, timeout=self.timeout)
         except Exception as error:  # yfinance and its HTTP client share no base class.

@@ -266,7 +266,7 @@ def test_the_command_states_terms_goes_on_and_ends_with_one_line(tmp_path, monke
     out, err = capsys.readouterr()
     (line,) = err.splitlines()
     assert "sp500" in line
-    assert "cryptobayes[download]" in line
+    assert "pip install yfinance" in line
     assert "personal use only" in out
     assert "CC BY-NC" in (tmp_path / "TERMS.txt").read_text()
     assert len(list((tmp_path / "equity_factors").iterdir())) == 2
