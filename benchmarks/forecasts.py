@@ -1,8 +1,9 @@
 """The default NHPG against GARCH(1,1)-t, out of sample.
 
-uv run python benchmarks/forecasts.py majors|others|paper
+uv run python benchmarks/forecasts.py selection|majors|others|paper
 """
 
+import itertools
 import sys
 import time
 
@@ -12,7 +13,33 @@ from vendor import PAPER, PAPER_SPAN, closes, coin, financial_covariates
 import cryptobayes as cb
 
 START = "2019-11-17"
+VALIDATION = "XRP QTUM DOGE BTS GNT STORJ FUN ADX ARK OAX NXS VIA SBD CLOAK"
 OTHERS = "LTC ADA DASH ZEC BAT ZRX OMG GNO BTM POWR STORJ ENJ LRC CVC PPT KNC BNT QASH DRGN DGD"
+
+
+def selection():
+    """Candidate defaults, on data before the test period only."""
+    prices, X = closes("coinmarketcap"), financial_covariates()
+    cases = [(coin("btc")[0], "2014", "2017-07-01"), (coin("eth")[0], "2016-06", "2018-07-01")]
+    splits = itertools.cycle(["2018-10-01", "2019-01-01"])
+    cases += [(prices[name], "2017-08", next(splits)) for name in VALIDATION.split()]
+    general = cb.NHPGPriors().completed(of_price=False, own_history=True)
+    candidates = {
+        "student": {"X": X, "scale": "constant", "priors": general},
+        "+ volatility scale": {"X": X, "priors": general},
+        "+ tighter priors": {"X": X, "priors": cb.NHPGPriors(allow_for_persistence=False)},
+        "+ persistence (default)": {"X": X},
+        "no covariates": {},
+    }
+    brief = {"refit_every": None, "draws": 200, "sweeps": 2, "seed": 1, "progressbar": False}
+    for name, options in candidates.items():
+        gains = []
+        for price, first, split in cases:
+            model = cb.NHPG.from_prices(price, start=first, **options)
+            gains.append(cb.backtest(model, split, "2019-11-16", **brief).gains()["garch_t"].mean())
+        print(
+            f"{name}: {pd.Series(gains).mean():+.3f}, {sum(g > 0 for g in gains)} wins", flush=True
+        )
 
 
 def majors():
@@ -56,4 +83,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    {each.__name__: each for each in (majors, others, paper)}[sys.argv[1]]()
+    {each.__name__: each for each in (selection, majors, others, paper)}[sys.argv[1]]()

@@ -87,11 +87,8 @@ def search(
         pool = _admit(pool, candidate)
     for i in range(_STARTS):
         # Later starts mostly vary the best carvings so far, which finds their near rivals.
-        path = (
-            scout.varied_path(pool)
-            if rng.random() < 1.5 * i / _STARTS - 0.2
-            else scout.random_path()
-        )
+        vary = rng.random() < 1.5 * i / _STARTS - 0.2
+        path = scout.varied_path(pool) if vary else scout.random_path()
         pool = _admit(pool, scout.settle(path))
     return _weigh(rng, data, priors, [each.theta for each in pool])
 

@@ -93,11 +93,9 @@ class NHPG(SeriesModel):
         check_choice(self.response, "response", ("level", "log_return", "log_price"))
         check_priors(self.priors, NHPGPriors)
         of_price = self.response != "level"
-        defaults = (
-            ("student", "volatility") if of_price and self.own_history else ("normal", "constant")
-        )
-        object.__setattr__(self, "tails", self.tails or defaults[0])
-        object.__setattr__(self, "scale", self.scale or defaults[1])
+        tuned = of_price and self.own_history
+        object.__setattr__(self, "tails", self.tails or ("student" if tuned else "normal"))
+        object.__setattr__(self, "scale", self.scale or ("volatility" if tuned else "constant"))
         priors = self.priors.completed(of_price=of_price, own_history=self.own_history)
         object.__setattr__(self, "priors", priors)
         check_choice(self.tails, "tails", ("normal", "student"))
@@ -128,10 +126,8 @@ class NHPG(SeriesModel):
         own_mean = dict.fromkeys(("intercept", *[LAG_TERM] * self.own_history), priors.intercept_sd)
         own_stay = {"intercept": priors.transition_intercept_sd}
         own_stay |= dict.fromkeys(VOLATILITY_TERMS * self.own_history, priors.volatility_sd)
-        rho = (
-            self.constants.persistence.clip(0, 1 - 1 / len(self.dates))
-            * priors.allow_for_persistence
-        )
+        highest = (1 - 1 / len(self.dates)) * priors.allow_for_persistence
+        rho = self.constants.persistence.clip(0, highest)
         width, names = np.sqrt((1 - rho) / (1 + rho)), self.sample.known.columns
 
         def build(name: str, own: dict[str, float], columns: Ints, slab_sd: Floats) -> Equation:
