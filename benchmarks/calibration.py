@@ -17,7 +17,7 @@ from scipy import stats
 import cryptobayes as cb
 from cryptobayes.parallel import run_all
 
-DRAWS = 99
+DRAWS = 99  # for ranks, thinned from ten times as many
 RANK_BINS = 10
 EDGES = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1]
 
@@ -45,8 +45,8 @@ def replicate(model, seed):
     rng = np.random.default_rng(seed)
     simulated, truth = model.simulate(seed=rng)
     with warnings.catch_warnings(action="ignore", category=cb.ConvergenceWarning):
-        fit = simulated.fit(DRAWS, tune=30, chains=1, sweeps=10, seed=rng, progressbar=False)
-    posterior, ranks = fit.posterior.isel(chain=0), {}
+        fit = simulated.fit(10 * DRAWS, tune=100, chains=1, sweeps=1, seed=rng, progressbar=False)
+    posterior, ranks = fit.posterior.isel(chain=0, draw=slice(None, None, 10)), {}
     # IPCA's normalised loadings are aligned to the draws, so the truth has no rank among them.
     names = ["logit_coefficient", "mean_coefficient", "transition_coefficient", "scale_slope"]
     for name in (name for name in [*names, *model.headline] if name in truth):

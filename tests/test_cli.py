@@ -1,10 +1,13 @@
 import re
+import subprocess
 import sys
 
 import matplotlib.image
+import numpy as np
 import pytest
 
 from cryptobayes.cli import main
+from cryptobayes.cli.inputs import price_and_covariates
 
 pytestmark = pytest.mark.filterwarnings("ignore::cryptobayes.errors.ConvergenceWarning")
 
@@ -92,3 +95,22 @@ def test_commands_on_real_files(run, real_data, arguments, expected):
     code, out, _ = run(*words, "--start", "2017-01-01", "--end", "2019-10-17", "--draws", 50)
     assert code == 0
     assert expected in out
+
+
+def test_a_fresh_process_runs_a_command_and_help_needs_no_pandas(files, tmp_path):
+    def python(program, *arguments):
+        command = [sys.executable, "-c", program, *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    done = python("from cryptobayes.cli import main; main()", "logit", "coin.csv", "--draws", "20")
+    assert done.returncode == 0, done.stderr
+    assert python("import sys, cryptobayes.cli; print('pandas' in sys.modules)").stdout == "False\n"
+
+
+def test_changes_cover_the_prices_own_periods_and_earlier_holes_do_not_matter(market, tmp_path):
+    level = 100 + market.covariates["gold"]
+    market.price.asfreq("W-FRI").to_csv(tmp_path / "weekly.csv")
+    level.drop(level["2022-02":"2022-03"].index).to_csv(tmp_path / "gold.csv")
+    paths = tmp_path / "weekly.csv", [tmp_path / "gold.csv"]
+    _, X = price_and_covariates(*paths, ["gold=pct"], None, 7, ("2023-01-06", None), 1)
+    np.testing.assert_allclose(X["gold"], level.asfreq("W-FRI").pct_change()["2022-12-30":])

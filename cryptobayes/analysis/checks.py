@@ -55,7 +55,7 @@ def predictive_check(
     Parameters
     ----------
     statistics
-        Functions that reduce the last axis of an array, which is NaN on dates with no value.
+        Functions of one series: an array that is NaN on the dates with no value.
 
     Returns
     -------
@@ -77,7 +77,8 @@ def predictive_check(
     observed, replicated = series("observed_data"), series("posterior_predictive")
     with np.errstate(all="ignore"):
         ours, theirs = (
-            np.array([f(x) for f in statistics.values()]).T for x in (observed, replicated)
+            np.array([np.apply_along_axis(each, -1, x) for each in statistics.values()]).T
+            for x in (observed, replicated)
         )
     table = summarise(
         by_draw(theirs, tree["posterior"].to_dataset(), statistic=list(statistics)),

@@ -85,6 +85,7 @@ def logit_thresholds(
     ``options`` are ``seed``, ``cores`` and ``progressbar``, and the settings of :meth:`Model.fit`.
     """
     check_model(model, Logit)
+    thresholds = np.atleast_1d(thresholds).tolist()
     if model.threshold is None or not 0 < len(thresholds) <= 1_000:
         raise InputError("This needs a model from Logit.from_prices, and 1 to 1,000 thresholds.")
     models = [replace(model, threshold=threshold, constants=None) for threshold in thresholds]

@@ -78,11 +78,13 @@ def inclusion(
         odds, and is 0 or infinite if the indicator never moved; ``r_hat`` is then NaN. IPCA adds
         ``share``: the group's mean share of squared Γα, or of the systematic variance.
     """
+    if prior is not None and var_name is None:
+        raise InputError("A fit knows its own priors; prior goes with var_name.")
     tables = {}
     for name, (draws, chances, share) in _indicators(source, var_name).items():
         table = mixing(draws, binary=True).set_axis(draws["term"].to_numpy())
         p = table["probability"] = draws.mean(DRAW_DIMS).to_series()
-        table["prior"] = chances if prior is None or isinstance(source, Fit) else prior
+        table["prior"] = chances if prior is None else _checked_prior(prior, len(table))
         table["mcse"] = np.sqrt(p * (1 - p) / table["ess"])
         table["bayes_factor"] = p / (1 - p) * (1 - table["prior"]) / table["prior"]
         tables[name] = table[_COLUMNS]
@@ -91,6 +93,13 @@ def inclusion(
     if not tables:
         return pd.DataFrame([], pd.MultiIndex.from_tuples([], names=_LEVELS), _COLUMNS, float)
     return pd.concat(tables, names=_LEVELS)
+
+
+def _checked_prior(prior: ArrayLike, n: int) -> np.ndarray:
+    values = np.ravel(prior)
+    if len(values) not in (1, n) or not ((values >= 0) & (values <= 1)).all():
+        raise InputError(f"prior must be one probability, or one for each of the {n} terms.")
+    return np.broadcast_to(values, n)
 
 
 def _draws_table(source: Source, var_name: str | None) -> pd.DataFrame:

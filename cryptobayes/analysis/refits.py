@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cryptobayes.errors import ConvergenceWarning
+from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.base import Model
 from cryptobayes.models.fitting import Fit, Seed, finished, generator
 from cryptobayes.parallel import run_all
@@ -19,6 +19,10 @@ _MAX_R_HAT = 1.1
 
 def quiet_fit[M: Model](model: M, seed: Seed, **settings: Any) -> Fit[M]:
     """One fit of a study, on one core. :func:`warn_of_failures` reports on them all together."""
+    for name in settings.keys() - {*STUDY_SETTINGS, "warm_start"}:
+        raise InputError(
+            f"{name!r} is not an argument here, nor one of {', '.join(STUDY_SETTINGS)}."
+        )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return finished(
             model.fit(**STUDY_SETTINGS | settings, cores=1, seed=seed, progressbar=False)

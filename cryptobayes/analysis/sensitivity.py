@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from cryptobayes.analysis.comparison import InclusionTable, side_by_side
 from cryptobayes.analysis.inclusion import inclusion
 from cryptobayes.analysis.refits import fit_each
@@ -32,6 +34,7 @@ def prior_sensitivity(
         ``seed``, ``cores`` and ``progressbar``, and the settings of :meth:`Model.fit`.
     """
     check_model(model)
+    scales, rates = np.atleast_1d(scales).tolist(), np.atleast_1d(rates).tolist()
     grid = list(dict.fromkeys(itertools.product(rates, scales)))
     if not 0 < len(grid) <= 1_000 or not all(0 < rate < 1 for rate in rates):
         raise InputError(

@@ -3,18 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import lazy_loader
 import typer
 from typer import Argument, Option
 
 import cryptobayes as cb
+from cryptobayes.cli import inputs
 
 if TYPE_CHECKING:
-    from cryptobayes.cli import inputs, report
-else:
-    # These bring in pandas and PyMC, which --help should not wait for.
-    inputs = lazy_loader.load("cryptobayes.cli.inputs", suppress_warning=True)
-    report = lazy_loader.load("cryptobayes.cli.report", suppress_warning=True)
+    from cryptobayes.cli.report import Report
 
 app = typer.Typer(
     help="Find what drives cryptocurrency returns, how sure that is, and what comes next.",
@@ -43,6 +39,7 @@ Read = Annotated[
         help="Settle a doubt about one file or all, as in gold:column=Close. Repeatable.",
     ),
 ]
+MaxGap = Annotated[int, Option(help="Days for which a covariate's value may be carried forward.")]
 Lag = Annotated[int, Option(help="Periods by which the covariates lead.")]
 OwnHistory = Annotated[bool, Option(help="Control for the price's own recent behaviour.")]
 Horizon = Annotated[int, Option(help="Periods to forecast.")]
@@ -51,11 +48,19 @@ Draws = Annotated[int, Option(help="Draws in each of four chains.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
 
+def _report(figures: Path, draws: int, seed: int) -> "Report":
+    from cryptobayes.cli.report import (
+        Report,
+    )  # It brings in PyMC, which --help should not wait for.
+
+    return Report(figures, draws, seed)
+
+
 @app.command()
 def demo(figures: Figures = _FIGURES, draws: Draws = 1000, seed: Seed = 1) -> None:
     """Fit all three models to a simulated market, and compare them with the truth."""
     print("The first run on a machine compiles the samplers, which takes about a minute.")
-    market, output = cb.simulate_market(seed), report.Report(figures, draws, seed)
+    market, output = cb.simulate_market(seed), _report(figures, draws, seed)
     output.run(cb.Logit(market.events, market.covariates), "demo_logit", 5, market.effects)
     regime_model = cb.NHPG.from_prices(market.price, market.covariates)
     output.run(regime_model, "demo_regimes", 30, market.effects)
@@ -70,6 +75,7 @@ def regimes(
     end: End = None,
     transform: Transform = None,
     read: Read = None,
+    max_gap: MaxGap = 7,
     states: Annotated[int, Option(help="Hidden states.")] = 2,
     response: Annotated[Literal["log_return", "log_price"], Option()] = "log_return",
     tails: Annotated[
@@ -83,10 +89,12 @@ def regimes(
     seed: Seed = 1,
 ) -> None:
     """Fit the regime-switching regression to a price."""
-    data = inputs.price_and_covariates(price, covariates or [], transform, read, end)
+    data = inputs.price_and_covariates(
+        price, covariates or [], transform, read, max_gap, (start, end), lag
+    )
     options = {"states": states, "tails": tails, "lag": lag, "own_history": own_history}
     model = cb.NHPG.from_prices(*data, response=response, start=start, end=end, **options)
-    report.Report(figures, draws, seed).run(model, f"{price.stem}_regimes", horizon)
+    _report(figures, draws, seed).run(model, f"{price.stem}_regimes", horizon)
 
 
 @app.command()
@@ -97,6 +105,7 @@ def logit(
     end: End = None,
     transform: Transform = None,
     read: Read = None,
+    max_gap: MaxGap = 7,
     threshold: Annotated[float, Option(help="The return that is an event; 0.04 is 4%.")] = 0.0,
     lag: Lag = 1,
     own_history: OwnHistory = True,
@@ -106,11 +115,13 @@ def logit(
     seed: Seed = 1,
 ) -> None:
     """Model the chance that a price's return reaches a threshold."""
-    data = inputs.price_and_covariates(price, covariates or [], transform, read, end)
+    data = inputs.price_and_covariates(
+        price, covariates or [], transform, read, max_gap, (start, end), lag
+    )
     model = cb.Logit.from_prices(
         *data, threshold=threshold, lag=lag, own_history=own_history, start=start, end=end
     )
-    report.Report(figures, draws, seed).run(model, f"{price.stem}_logit", horizon)
+    _report(figures, draws, seed).run(model, f"{price.stem}_logit", horizon)
 
 
 @app.command()
@@ -135,7 +146,7 @@ def factors(
     panel = cb.build_panel(table, frequency, start, end, min_assets, min_volume, min_cap, skip)
     print(panel)
     model = cb.IPCA(panel, factors, alpha=alpha)
-    report.Report(figures, draws, seed).run(model, f"{market.stem}_factors", 1)
+    _report(figures, draws, seed).run(model, f"{market.stem}_factors", 1)
 
 
 @app.command()

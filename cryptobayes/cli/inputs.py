@@ -1,14 +1,17 @@
 """Turn the command line's files and NAME=VALUE options into series and tables."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 import cryptobayes as cb
 from cryptobayes.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def pairs(options: Sequence[str] | None, flag: str) -> dict[str, str]:
@@ -54,15 +57,18 @@ def price_and_covariates(
     covariates: Sequence[Path],
     transform: Sequence[str] | None,
     read: Sequence[str] | None,
-    end: str | None,
+    max_gap: int,
+    span: tuple[str | None, str | None],
+    lag: int,
 ) -> tuple[pd.Series, pd.DataFrame | None]:
-    """Read the files, and align the covariates under their files' names."""
+    """Read the files, and align the covariates on the price's calendar, named after their files."""
     names = [path.stem for path in covariates]
     for name in (name for name in names if names.count(name) > 1):
         raise InputError(f"Two covariate files are both called {name!r}. Rename one.")
     series, *others = read_files(cb.read_series, [price, *covariates], read)
     if not others and not transform:
         return series, None
-    return series, cb.align(
-        dict(zip(names, others, strict=True)), pairs(transform, "--transform"), end=end
-    )
+    from cryptobayes.data.sample import covariate_dates
+
+    named, dates = dict(zip(names, others, strict=True)), covariate_dates(series, *span, lag)
+    return series, cb.align(named, pairs(transform, "--transform"), max_gap, on=dates)

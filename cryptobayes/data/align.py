@@ -20,6 +20,7 @@ def align(
     *,
     start: DateLike | None = None,
     end: DateLike | None = None,
+    on: pd.DatetimeIndex | None = None,
 ) -> pd.DataFrame:
     """Put dated series on one daily calendar, over the span that all of them cover.
 
@@ -36,6 +37,9 @@ def align(
         The most days for which a value may be carried. A longer hole is an error.
     start, end
         Narrow the span, for example to avoid a hole. Earlier values are still carried into it.
+    on
+        Keep only these dates, and take changes from one to the next. For a weekly or monthly
+        price, pass its index, so that a change covers the whole period.
 
     Returns
     -------
@@ -51,6 +55,13 @@ def align(
     check_count(max_gap, "max_gap", 0, 3660)
     observed = _observations(series)
     kinds = _transforms(transform, observed)
+    if on is not None:
+        days = _common_days(observed, dict.fromkeys(kinds, "level"), *parse_span(start, end))
+        days = days[days.isin(on)]
+        if len(days) < 2:
+            raise InputError("The series cover fewer than two of the dates that are asked for.")
+        levels = {name: _carried(values, days, max_gap) for name, values in observed.items()}
+        return pd.DataFrame({k: _transformed(v, kinds[k]) for k, v in levels.items()}).dropna()
     days = _common_days(observed, kinds, *parse_span(start, end))
     columns = {}
     for name, values in observed.items():

@@ -76,17 +76,28 @@ def log_prices(price: pd.Series, start: DateLike | None, end: DateLike | None) -
     return np.log(on_calendar(price.where(price > 0), "the price"))
 
 
+def covariate_dates(
+    price: pd.Series, start: DateLike | None, end: DateLike | None, lag: int
+) -> pd.DatetimeIndex:
+    """The dates at which a model of this price needs levels of its covariates, to take changes."""
+    calendar, (first, last) = on_calendar(price, "the price").index, parse_span(start, end)
+    begin, stop = calendar.slice_locs(first, last)
+    return calendar[max(begin - lag - 1, 0) : stop]
+
+
 def select_sample(
     response: pd.Series,
     covariates: pd.DataFrame,
     lag: int,
     start: DateLike | None,
     end: DateLike | None,
+    quoted: pd.Index,
 ) -> Sample:
     """Choose the modelled dates, from checked inputs; with a lag, ``response`` is on its calendar.
 
     ``start`` and ``end`` slice the response, and the covariates must then cover it. Where one
-    is not given, the span stops where the covariates do.
+    is not given, the span stops where the covariates do. It may end on any ``quoted`` date: a price
+    after a gap has no return, but a forecast must start from it.
     """
     n_rows, n_columns = len(response), covariates.shape[1]
     if n_rows > MAX_ROWS or n_columns > MAX_COVARIATES or n_rows * n_columns > MAX_CELLS:
@@ -96,7 +107,8 @@ def select_sample(
         )
     index = response.index
     if isinstance(index, pd.DatetimeIndex):
-        first, last = _span(response, covariates, lag, *parse_span(start, end))
+        anchored = response.mask(index.isin(quoted) & response.notna().cummax(), 0.0)
+        first, last = _span(anchored, covariates, lag, *parse_span(start, end))
         begin, stop = index.get_loc(first), index.get_loc(last) + 1
         index = index[begin:stop]
         needed = (

@@ -1,5 +1,6 @@
 """The interface that the three models share."""
 
+import contextlib
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -139,10 +140,11 @@ class Model(ABC):
         for _ in range(_SIMULATION_TRIES):
             draw = next(self._each_draw(prior := self.sample_prior(1, parameters, rng)))
             response = self._replicate(draw, rng)
-            if not (np.abs(response) > 1e100).any():
-                simulated = self._with_response(response)
-                truth = simulated._derive(prior).isel(chain=0, draw=0, drop=True)
-                return Simulation(simulated, truth)
+            with contextlib.suppress(FloatingPointError):
+                if not (np.abs(response) > 1e100).any():
+                    simulated = self._with_response(response)
+                    truth = simulated._derive(prior).isel(chain=0, draw=0, drop=True)
+                    return Simulation(simulated, truth)
         raise InputError("The simulated series overflows: its own-lag coefficient is explosive.")
 
     def prior_predictive(self, draws: int = 200, *, seed: Seed = None) -> xr.DataTree:
@@ -175,6 +177,7 @@ class Model(ABC):
             if np.shape(value) not in (shape, ()):
                 raise InputError(f"{name!r} must have the shape {shape}, for {dims[name]}.")
             held[free[name]] = pt.constant(np.full(shape, value, free[name].dtype))
+            _check_support(model, name, np.asarray(value))
         outputs = graph_replace([rv + 0 for rv in free.values()], held, strict=False)
         values = pm.draw(outputs, draws, random_seed=generator(seed), mode=INTERPRETED)
         leading = (None,) if draws > 1 else (None, None)
@@ -288,6 +291,15 @@ class Model(ABC):
         arrays = {rv.name: np.array(posterior[rv.name], order="C") for rv in self.pymc.free_RVs}
         for position in np.ndindex(posterior.sizes["chain"], posterior.sizes["draw"]):
             yield {name: array[position] for name, array in arrays.items()}
+
+
+def _check_support(graph: pm.Model, name: str, value: np.ndarray) -> None:
+    rv = graph[name]
+    if rv.dtype == "int64" and not np.isin(value, [0, 1]).all():
+        raise InputError(f"{name!r} holds indicators, which are 0 or 1.")
+    positive = graph.rvs_to_transforms[rv] is not None
+    if not np.isfinite(value).all() or (positive and (value <= 0).any()):
+        raise InputError(f"{name!r} must be {'positive and ' * positive}finite.")
 
 
 def check_model(model: object, kind: type = Model) -> None:

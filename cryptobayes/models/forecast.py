@@ -24,6 +24,7 @@ def by_draw(values: object, posterior: xr.Dataset, **coords: object) -> xr.DataA
 
 def summarise(draws: xr.DataArray, quantiles: Sequence[float] = QUANTILES) -> pd.DataFrame:
     """The mean and the quantiles of each element of ``draws``, one row each."""
+    quantiles = np.atleast_1d(quantiles).tolist()
     if not all(0 <= q <= 1 for q in quantiles):
         raise InputError(f"Quantiles must lie between 0 and 1, not {quantiles!r}.")
     table = draws.mean(DRAW_DIMS).to_series().to_frame("mean")
@@ -45,6 +46,7 @@ class Forecast:
         """The loss, as a positive number, that is exceeded with the chance 1 - ``level``.
 
         For a model built from prices it is a share of the last price, held until each date.
+        Any other series is taken to be gains and losses itself.
         """
         return (-self._worst(level)[1]).to_series().rename("value_at_risk")
 
@@ -125,6 +127,9 @@ class EventForecast(Forecast):
     def summary(self, quantiles: Sequence[float] = QUANTILES) -> pd.DataFrame:
         """A row per date: the chance of the event (``mean``), and the quantiles of that chance."""
         return summarise(self.probability, quantiles)
+
+    def _outcomes(self) -> xr.DataArray:
+        raise InputError("An event has no value at risk; its chance is in summary().")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -100,6 +100,20 @@ def _each_move(transition: TensorVariable, n_dates: Any, n_states: Any) -> Tenso
     return pt.concatenate([pt.eye(n_states)[None], transition]).transpose(1, 2, 0)
 
 
+def _check_shapes(emission: tuple[Any, ...], transition: tuple[Any, ...], n_dates: Any) -> None:
+    """Explain the mismatches that show before any data flow; unknown lengths are None."""
+    if len({*transition[-2:], *(n for n in emission[-1:] if n != 1)} - {None}) > 1:
+        raise InputError(f"emission {emission} and transition {transition} disagree on the states.")
+    if (
+        len(transition) == 3
+        and isinstance(n_dates, int)
+        and transition[0] not in (None, n_dates - 1)
+    ):
+        raise InputError(
+            f"{n_dates} dates need {n_dates - 1} transition matrices, not {transition[0]}."
+        )
+
+
 class HiddenMarkovRV(SymbolicRandomVariable):
     name = "hidden_markov"
     _print_name = ("HiddenMarkov", "\\operatorname{HiddenMarkov}")
@@ -173,6 +187,7 @@ class HiddenMarkov(pm.Distribution):
             n_dates = emission.shape[0]
         else:
             raise InputError("Give HiddenMarkov its length, through shape, dims or observed.")
+        _check_shapes(emission.type.shape, transition.type.shape, n_dates)
         initial = pt.ones(n_states) / n_states if initial is None else pt.as_tensor(initial)
         emission = change_dist_size(emission, (n_dates, n_states))
         return cls.rv_op(emission, transition, initial)

@@ -23,7 +23,7 @@ from cryptobayes.models.forecast import EventForecast, by_draw
 from cryptobayes.models.future import continuations, covariate_paths, future_dates
 from cryptobayes.models.own_history import VOLATILITY_TERMS, OwnHistory
 from cryptobayes.models.priors import LogitPriors, check_priors
-from cryptobayes.models.scaling import Scaling, in_raw_units
+from cryptobayes.models.scaling import in_raw_units
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.base import KernelStep
 from cryptobayes.samplers.kernels.compiler import Floats
@@ -167,8 +167,10 @@ class Logit(SeriesModel):
         return self.constants.history.terms(self._split_returns()[1])[:, 1:]
 
     def _rows(self, volatility: Floats, covariates: Floats) -> Floats:
-        scaling: Scaling = self.constants.covariates
-        return np.column_stack([np.ones(len(covariates)), volatility, scaling.bounded(covariates)])
+        constants = self.constants
+        # Without own history this is an ordinary regression, which extrapolates as one does.
+        scale = constants.carried if self.own_history else constants.covariates.standardise
+        return np.column_stack([np.ones(len(covariates)), volatility, scale(covariates)])
 
     @cached_property
     def _design(self) -> Floats:
@@ -182,7 +184,7 @@ class Logit(SeriesModel):
             "" if self.threshold is None else f" of a return of {100 * self.threshold:g}% or more"
         )
         history = ", with own volatility" if self.own_history else ""
-        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.sample.describe()]
+        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self._describe_data()]
 
     def _coefficients(self, draw: Draw) -> Floats:
         return (

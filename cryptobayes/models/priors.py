@@ -122,7 +122,7 @@ class Priors:
         selection, slab = (
             (equation.name, f"{equation.name}_slab_sd") if named else ("selection", "slab_sd")
         )
-        certain = {term: 1.0 for term, p in equation.selection._by_term().items() if p == 1}
+        certain = {term: p for term, p in equation.selection._by_term().items() if p in (0, 1)}
         changes: dict[str, Any] = {
             selection: Selection({**chances, **certain}, always=equation.selection.always),
             slab: scale * getattr(self, slab),

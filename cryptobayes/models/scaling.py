@@ -8,9 +8,6 @@ import pandas as pd
 from cryptobayes.errors import InputError
 from cryptobayes.samplers.kernels.compiler import Floats
 
-# How far past its training range, in standard deviations, a later value still counts.
-_MARGIN = 1.0
-
 
 class Scaling(NamedTuple):
     """Each column's mean, standard deviation and range over the training window."""
@@ -30,15 +27,6 @@ class Scaling(NamedTuple):
 
     def standardise(self, values: Floats) -> Floats:
         return (values - self.centre) / self.spread
-
-    def bounded(self, values: Floats) -> Floats:
-        """Standardise, holding later values near the range that the fit has seen.
-
-        An index in levels drifts ten or more standard deviations within a few years, and a
-        slope carried that far would swamp every other term.
-        """
-        reach = _MARGIN * self.spread
-        return self.standardise(np.clip(values, self.lowest - reach, self.highest + reach))
 
 
 def in_raw_units(coefficients: Floats, centre: Floats, spread: Floats) -> Floats:

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cryptobayes.data.calendar import DateLike
-from cryptobayes.data.checks import check_count, checked_frame, checked_series
+from cryptobayes.data.calendar import DateLike, describe_period, infer_period
+from cryptobayes.data.checks import check_count, checked_frame, checked_series, label
 from cryptobayes.data.sample import Sample, select_sample
 from cryptobayes.data.surrogates import surrogate_series
 from cryptobayes.errors import InputError
@@ -20,6 +20,8 @@ from cryptobayes.models.scaling import Scaling
 from cryptobayes.samplers.kernels.compiler import Floats
 
 MAX_LAG = 1_000
+_MARGIN = 1.0  # standard deviations past the training range
+_TRENDING = 0.9  # autocorrelation
 
 
 class Constants(NamedTuple):
@@ -28,6 +30,20 @@ class Constants(NamedTuple):
     covariates: Scaling
     persistence: Floats  # each covariate's autocorrelation
     history: OwnHistory
+
+    def carried(self, values: Floats) -> Floats:
+        """Standardise covariates for use at any date. Inside their training range, that is all.
+
+        An index in levels drifts ten or more standard deviations within a few years, and a slope
+        carried that far would swamp every other term. So values are held near the range. With own
+        history to rely on, a trending covariate that leaves it also fades to its training mean.
+        """
+        scaling = self.covariates
+        z, inside = map(scaling.standardise, (values, values.clip(scaling.lowest, scaling.highest)))
+        fades = (self.persistence > _TRENDING) & (len(self.history.rule.decay) > 0)
+        return np.clip(z, inside - _MARGIN, inside + _MARGIN) * np.exp(
+            -fades.astype(float) * (z - inside) ** 2
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +74,8 @@ class SeriesModel(Model):
     @cached_property
     def sample(self) -> Sample:
         """The response and the covariates over the modelled dates."""
-        return select_sample(self._response(), self.X, self.lag, self.start, self.end)
+        quoted = self.y.dropna().index
+        return select_sample(self._response(), self.X, self.lag, self.start, self.end, quoted)
 
     @property
     def dates(self) -> pd.Index:
@@ -71,11 +88,26 @@ class SeriesModel(Model):
         return self.with_covariates(surrogate_series(self.sample.known, rng))
 
     def _updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
-        y = checked_series(data, "the newer series").combine_first(self.y.loc[: self.dates[-1]])
+        newer = checked_series(data, "the newer series")
+        y = newer.combine_first(self.y[self.y.index <= max([self.dates[-1], *newer.index[:1]])])
         X = self.X if X is None else checked_frame(X, "the newer X").combine_first(self.X)
-        return replace(
-            self, y=y, X=pd.DataFrame(X)[self.sample.known.columns], start=self.dates[0], end=None
-        )
+        if (period := infer_period(y.index, "the updated series")) != self.sample.period:
+            raise InputError(
+                f"The newer data are {describe_period(period)} ({period.freqstr}), but the model "
+                f"is {describe_period(self.sample.period)} ({self.sample.period.freqstr})."
+            )
+        X = pd.DataFrame(X)[self.sample.known.columns]
+        return replace(self, y=y, X=X, start=self.dates[0], end=None)
+
+    def _describe_data(self) -> list[str]:
+        lines = self.sample.describe()
+        if (
+            self.end is None
+            and self.sample.known.shape[1]
+            and (last := self.y.last_valid_index()) != self.dates[-1]
+        ):
+            lines.append(f"the response runs on to {label(last)}, but the covariates do not")
+        return lines
 
     def _extended(self, end: DateLike | None) -> Self:
         _ = self.sample.period

@@ -11,6 +11,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar.math import Sigmoid
 from pytensor.tensor import TensorVariable, basic, extra_ops, math, subtensor
 from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.einsum import Einsum
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
@@ -98,6 +99,8 @@ def _only_likelihood(model: pm.Model, variables: Sequence[TensorVariable]) -> Te
             )
     for other in model.free_RVs:
         if used := _used(model, other.owner.inputs, variables):
+            if other.name.endswith("_unobserved"):
+                raise InputError("The observed data hold NaN. Drop the rows with no outcome.")
             raise InputError(f"The prior of {other.name!r} uses {used}; the step would miss it.")
     users = [rv for rv in model.observed_RVs if _used(model, rv.owner.inputs, variables)]
     if len(users) != 1:
@@ -115,11 +118,14 @@ def _core(variable: TensorVariable) -> Any:
 
 
 def _logit(chance: TensorVariable, likelihood: TensorVariable) -> TensorVariable:
-    """Look through names and added leading axes for the sigmoid's argument."""
+    """Look through names, indexing and added leading axes for the sigmoid's argument."""
     while isinstance(op := _core(chance), scalar.Identity | ViewOp) or (
         isinstance(op, DimShuffle) and op.is_left_expand_dims
     ):
         chance = chance.owner.inputs[0]
+    if isinstance(op, subtensor.Subtensor | subtensor.AdvancedSubtensor):
+        whole, *positions = chance.owner.inputs
+        return op(_logit(whole, likelihood), *positions)
     if not isinstance(op, Sigmoid):
         raise InputError(f"{likelihood.name!r} needs a logit link: give it logit_p=.")
     return chance.owner.inputs[0]
@@ -136,6 +142,10 @@ def _check_linear(
     Reading the operations, unlike trying values, also catches a clip that is rarely reached.
     """
     carriers, design_inputs = set(coefficients), []
+    # Sums of coefficients and other random variables. Trying values would miss an indicator on
+    # one of these while that variable is 0, as it usually is at the start.
+    mixed: set[TensorVariable] = set()
+    foreign = [rv for rv in model.free_RVs if rv not in (*coefficients, *indicators)]
     for node in toposort([predictor], blockers=model.basic_RVs):
         carrying = [value in carriers for value in node.inputs]
         op = _core(node.outputs[0])
@@ -144,10 +154,15 @@ def _check_linear(
         if not _is_linear(op, carrying):
             raise InputError(f"The predictor is not linear in the coefficients: it applies {op}.")
         others = [value for value in node.inputs if value not in carriers]
-        if not isinstance(op, scalar.Add | scalar.Sub):
-            design_inputs += others
-        elif used := _used(model, others, indicators):
+        adds, holds_mixed = (
+            isinstance(op, scalar.Add | scalar.Sub),
+            not mixed.isdisjoint(node.inputs),
+        )
+        if (adds or holds_mixed) and (used := _used(model, others, indicators)):
             raise InputError(f"{used} may only switch the step's coefficients, not other terms.")
+        if holds_mixed or (adds and _used(model, others, foreign)):
+            mixed.update(node.outputs)
+        design_inputs += [] if adds else others
         carriers.update(node.outputs)
     if predictor not in carriers:
         raise InputError("The step's coefficients do not enter the likelihood.")
@@ -158,8 +173,10 @@ def _is_linear(op: Any, carrying: Sequence[bool]) -> bool:
     """Whether an operation is linear in the inputs that carry coefficients."""
     if isinstance(op, scalar.TrueDiv):
         return not carrying[1]
-    if isinstance(op, scalar.Mul | math.Dot):
+    if isinstance(op, scalar.Mul | math.Dot | Einsum):
         return sum(carrying) == 1
+    if isinstance(op, extra_ops.CumOp):
+        return op.mode == "add"
     if isinstance(op, scalar.Switch):
         return not carrying[0]
     if isinstance(op, scalar.Cast):

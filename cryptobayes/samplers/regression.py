@@ -48,7 +48,7 @@ class _RegressionStep(KernelStep):
         self.read = ConditionalReader(model, regression)
         with pytensor.config.change_flags(mode=INTERPRETED):
             start = model.initial_point(random_seed=0)
-        if sum(start[value.name].size for value in self.vars) > 2 * MAX_COEFFICIENTS:
+        if sum(start[key].size for key in self.read.coefficient_keys) > MAX_COEFFICIENTS:
             raise InputError(f"The step takes at most {MAX_COEFFICIENTS:,} coefficients.")
         # Reading the numbers once also finds the faults that only they can show.
         self._update(np.random.default_rng(0), start)
@@ -102,6 +102,8 @@ class _RegressionStep(KernelStep):
         slab: Floats,
         tally: Floats,
     ) -> None:
+        if not (given.spread > 0).all():
+            raise InputError("The likelihood's sigma must be positive, and not NaN.")
         response, block = given.observed - given.offset, np.zeros(len(given.offset), np.int64)
         data = cross_products(given.design, response, given.spread**-2, block, 1)
         for _ in range(self.sweeps):

@@ -157,3 +157,41 @@ def test_the_true_number_of_factors_scores_best(market):
 def test_bad_requests(model, options, message):
     with pytest.raises(cb.InputError, match=message):
         cb.backtest(model, **{"start": START} | options)
+
+
+@pytest.mark.parametrize("refit_every", [None, 1, 4])
+def test_holidays_lose_only_the_targets_that_touch_them(refit_every):
+    y, covariates = switching_series(60, freq="B")
+    price = np.exp(0.02 * y.cumsum()).drop(y.index[[47, 53]])
+    model = cb.NHPG.from_prices(price, covariates)
+    result = cb.backtest(model, y.index[45], refit_every=refit_every, horizons=[1, 9], **BRIEF)
+    logs = np.log(price).reindex(y.index)
+    expected = logs.diff(9).iloc[53:].dropna()
+    pd.testing.assert_series_equal(
+        result.at(9).loc["model", "observed"], expected, check_names=False, check_freq=False
+    )
+    assert list(result.at(1).loc["model"].index) == list(
+        y.index[[45, 46, 50, 51, 52, 56, 57, 58, 59]]
+    )
+
+
+def test_garch_is_a_fair_rival_for_a_series_that_reverts():
+    noise = noise_frame(700)["a"]
+    result = cb.backtest(
+        cb.NHPG(noise), noise.index[400], refit_every=None, horizons=[1, 5], **BRIEF
+    )
+    scores = result.scores_by_horizon["log_score"].unstack()
+    np.testing.assert_allclose(scores["garch_t"], stats.norm.logpdf(noise[400:]).mean(), atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("varied", "message"),
+    [
+        ({"lag": [0, 1]}, "lag=0"),
+        ({"threshold": [0, 0.01]}, "what is predicted"),
+        ({"lag": [1], "horizon": 1}, "not an argument"),
+    ],
+)
+def test_choose_compares_only_like_with_like(varied, message):
+    with pytest.raises(cb.InputError, match=message):
+        cb.choose(build(cb.Logit), START, **varied, **BRIEF)

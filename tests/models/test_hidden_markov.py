@@ -75,7 +75,9 @@ def test_bad_arguments_are_refused():
         cb.HiddenMarkov.dist(emission, TRANSITION[0])
     with pytest.raises(cb.InputError, match="one series"):
         cb.HiddenMarkov.dist(emission, TRANSITION[0], shape=(2, 4))
-    with pytest.raises((AssertionError, ValueError), match=r"(?i)shape"):
+    with pytest.raises(cb.InputError, match="disagree on the states"):
+        cb.HiddenMarkov.dist(emission, np.eye(2), shape=4)
+    with pytest.raises(cb.InputError, match="need 8 transition matrices"):
         pm.logp(cb.HiddenMarkov.dist(emission, TRANSITION, shape=9), np.zeros(9)).eval(
             mode=INTERPRETED
         )

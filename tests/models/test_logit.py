@@ -103,8 +103,8 @@ def test_forecast_uses_the_known_covariates_and_then_the_given_ones():
     np.testing.assert_allclose(fit.log_predictive(), np.log(chance))
 
 
-def test_a_covariate_far_from_its_training_range_is_held_near_it():
-    fit = quick_fit(cb.Logit(EVENTS, X, end=X.index[-2]))
-    near, far, farther = (fit.forecast(1, X + shift).probability for shift in (0, 50, 5000))
-    np.testing.assert_array_equal(far, farther)
-    assert far.mean() > near.mean()
+def test_an_ordinary_regression_extrapolates():
+    fit = quick_fit(cb.Logit(EVENTS, X))
+    coefficient, rows = fit.posterior["logit_coefficient"].to_numpy(), X[:1] + 9
+    expected = special.expit(coefficient @ [1, *rows.iloc[0]]).mean()
+    assert cb.event_probabilities(fit, rows)["mean"].item() == pytest.approx(expected)

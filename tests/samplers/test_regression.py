@@ -47,6 +47,8 @@ def exact_inclusion(log_prior=0.0, design=X, y=Y):
         lambda g, beta: X @ (g * beta),
         lambda g, beta: pm.math.dot(pm.Data("X", X), pm.Deterministic("effect", beta * g)),
         lambda g, beta: (X * g) @ beta,
+        lambda g, beta: pt.einsum("ij,j->i", X, g * beta),
+        lambda g, beta: -np.diff(X, append=0) @ pt.cumsum(g * beta),
         lambda g, beta: (X * pt.switch(g, beta, 0.0)).sum(axis=1),
         lambda g, beta: sum(g[j] * beta[j] * X[:, j] for j in range(3)),
     ],
@@ -60,6 +62,16 @@ def test_normal_selection_matches_enumeration_however_it_is_written(predictor):
     assert_mean(idata.posterior["g"], exact_inclusion(MODELS @ special.logit(chances)))
     assert 0 < idata.sample_stats["flip_acceptance"].mean() < 1
     assert 0 < idata.sample_stats["swap_acceptance"].mean() < 1
+
+
+def test_a_probability_may_be_indexed_after_its_link():
+    draws, rows = [], np.arange(30) % 7
+    for link in (lambda eta: pm.math.invlogit(eta)[rows], lambda eta: pm.math.invlogit(eta[rows])):
+        with pm.Model():
+            beta = pm.Normal("beta", shape=3)
+            pm.Bernoulli("y", link(X @ beta), observed=EVENTS)
+            draws.append(sample_uncompiled(PolyaGammaStep([beta]), 10).posterior["beta"])
+    np.testing.assert_allclose(*draws)
 
 
 def test_one_indicator_per_group():
@@ -231,6 +243,7 @@ REFUSED = {
     "Bernoulli, Binomial or Normal": lambda g, b: pm.Laplace("y", X @ (g * b), 1, observed=Y),
     "only the mean": lambda g, b: pm.Normal("y", X @ (g * b), 1 + g[0], observed=Y),
     "not other terms": lambda g, b: bernoulli(X @ (g * b) + g[0] * pm.Normal("a")),
+    "only switch the step": lambda g, b: bernoulli(X @ (g * (pm.Normal("mu") + 0.3 * b))),
     "its own coefficients": lambda g, b: bernoulli(X @ ((1 + g) * b)),
     "two indicators": lambda g, b: bernoulli(X @ (g * g[0] * b)),
     "do not enter": lambda g, b: bernoulli(X @ g),

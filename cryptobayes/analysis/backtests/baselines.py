@@ -30,9 +30,17 @@ def random_walk(
 
 
 def garch_t(
-    past: Floats, later: Floats, horizons: list[int], draws: int, rng: np.random.Generator
+    past: Floats,
+    later: Floats,
+    horizons: list[int],
+    draws: int,
+    rng: np.random.Generator,
+    persistence: float = 1.0,
 ) -> Predictive:
-    """Estimated by ``arch`` on ``past``, then filtered forward at those parameters."""
+    """Estimated by ``arch`` on ``past``, then filtered forward at those parameters.
+
+    Each period keeps the share ``persistence`` of the total so far.
+    """
     past = past[np.isfinite(past)]
     unit = past.std()
     with warnings.catch_warnings(action="ignore"):
@@ -53,7 +61,7 @@ def garch_t(
     totals = []
     for h in range(1, horizons[-1] + 1):
         shock = stretch * np.sqrt(paths) * rng.standard_t(dof, total.shape)
-        total, paths = total + mean + shock, omega + alpha * shock**2 + beta * paths
+        total, paths = persistence * total + mean + shock, omega + alpha * shock**2 + beta * paths
         if h in horizons:
             totals.append(unit * total)
     return Predictive(np.stack(totals, axis=1), log_score)

@@ -7,13 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from cryptobayes.analysis.backtests.run import split_dates
+from cryptobayes.analysis.backtests.run import scoring_of, split_dates
 from cryptobayes.analysis.backtests.scoring import diebold_mariano
 from cryptobayes.analysis.refits import fit_each
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting import Fit
+
+_FIXED = {"y", "panel", "threshold", "response", "own_history", "simulated", "constants"}
 
 
 def choose(
@@ -43,6 +45,10 @@ def choose(
         raise InputError(
             "Give a list of values to try, such as states=[2, 3] or factors=[1, 2, 4]."
         )
+    for name in varied.keys() & _FIXED:
+        raise InputError(
+            f"{name} changes what is predicted, or the other defaults. Backtest each model instead."
+        )
     dates, first = split_dates(model, start, end)
     training, grid = (
         model.window(dates[0], dates[first - 1]),
@@ -52,6 +58,8 @@ def choose(
         dataclasses.replace(training, constants=None, **dict(zip(varied, each, strict=True)))
         for each in grid
     ]
+    for each in models:
+        scoring_of(each).check(each, [1])
     score = functools.partial(Fit.log_predictive, end=dates[-1])
     terms = pd.concat(
         fit_each(models, score, description="Variants", **options), axis=1, ignore_index=True

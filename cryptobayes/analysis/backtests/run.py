@@ -127,7 +127,7 @@ def backtest(
         Passed to :meth:`Model.fit`. Every refit starts from the draws of the first.
     """
     check_model(model)
-    scoring = next(each for kind, each in _SCORING.items() if isinstance(model, kind))
+    scoring = scoring_of(model)
     steps = sorted(set(np.atleast_1d(horizons).tolist()))
     for value in steps or [None]:
         check_count(value, "Each horizon", 1, _MAX_HORIZON)
@@ -142,26 +142,38 @@ def backtest(
     rng, cuts = generator(seed), range(first, len(dates), every)
     models = [model.window(dates[max(cut - span, 0)], dates[cut - 1]) for cut in cuts]
     earliest = quiet_fit(models[0], rng.spawn(1)[0], **settings)
+    # A training window ends on a date with data, which may be before its cut.
+    origins = [*dates.get_indexer([each.dates[-1] for each in models]), len(dates) - 1]
     tasks = [
         (
             each,
             earliest,
-            dates[cut : cut + every + steps[-1] - 1],
-            every,
+            dates[here + 1 : there + steps[-1]],
+            there - here,
             steps,
             scoring,
             seed,
             settings,
         )
-        for each, cut, seed in zip(models, cuts, rng.spawn(len(cuts)), strict=True)
+        for each, here, there, seed in zip(
+            models, origins, origins[1:], rng.spawn(len(cuts)), strict=False
+        )
+        if there > here
     ]
     results = run_all(_block, tasks, cores=cores, progressbar=progressbar, description="Backtest")
     tables, r_hats = zip(*results, strict=True)
     warn_of_failures(r_hats, stacklevel=2)
-    keys = sorted(tables[0], key=lambda key: key[1])
+    keys = sorted(dict.fromkeys(key for each in tables for key in each), key=lambda key: key[1])
+    if not keys:
+        raise InputError("No date from start to end can be scored: their values are missing.")
     forecasts = {key: pd.concat([each[key] for each in tables if key in each]) for key in keys}
-    refits = pd.Series(r_hats, dates[first - 1 : -1 : every], name="r_hat")
+    refits = pd.Series(r_hats, [task[0].dates[-1] for task in tasks], name="r_hat")
     return Backtest(pd.concat(forecasts, names=["forecaster", "horizon", "date"]), refits, scoring)
+
+
+def scoring_of(model: Model) -> Scoring:
+    """How a model's forecasts are made and scored."""
+    return next(each for kind, each in _SCORING.items() if isinstance(model, kind))
 
 
 def split_dates(model: Model, start: DateLike, end: DateLike | None) -> tuple[pd.Index, int]:
@@ -181,7 +193,7 @@ def _block(
     model: Model,
     earliest: Fit,
     targets: pd.Index,
-    every: int,
+    n_origins: int,
     horizons: list[int],
     scoring: Scoring,
     rng: np.random.Generator,
@@ -192,5 +204,11 @@ def _block(
     if model.dates[-1] > earliest.model.dates[-1]:
         fit = quiet_fit(model, rng, **settings, warm_start=earliest)
     later = model._extended(targets[-1])
-    origins = min(every, np.count_nonzero(later.dates > model.dates[-1]))
+    origins = min(n_origins, np.count_nonzero(later.dates > model.dates[-1]))
     return scoring.forecasts(fit, later, origins, horizons, rng), worst_r_hat(fit)
+
+
+def check_backtest(value: object) -> None:
+    """Refuse anything but the result of :func:`backtest`."""
+    if not isinstance(value, Backtest):
+        raise InputError(f"Pass the result of cb.backtest(), not {type(value).__name__}.")

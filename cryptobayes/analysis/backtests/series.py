@@ -24,26 +24,52 @@ _PATHS = 1_000
 def _forecasts(
     fit: Fit[NHPG], later: NHPG, origins: int, horizons: list[int], rng: np.random.Generator
 ) -> dict[tuple[str, int], pd.DataFrame]:
-    first, y = len(fit.model.dates) - 1, later.sample.response.to_numpy()
-    changes = y if later.response == "log_return" else np.diff(y, prepend=np.nan)
+    first = len(fit.model.dates) - 1
+    levels = (later.y if later.response == "level" else np.log(later.y.where(later.y > 0))).reindex(
+        later.dates
+    )
+    steps = levels.diff() if later.response != "log_return" else later.sample.response
+    changes, levels = steps.to_numpy(), levels.to_numpy()
     past, following = changes[: first + 1], changes[first + 1 : first + 1 + origins]
     check_storage(origins * _PATHS * (len(horizons) + 3), "The paths between two refits")
     views = {
         MODEL: _predictive(fit, later, first + np.arange(origins), horizons, rng),
         "random_walk": random_walk(past, following, horizons, _PATHS, rng),
-        "garch_t": garch_t(past, following, horizons, _PATHS, rng),
+        "garch_t": _garch(later, levels, changes, first, origins, horizons, rng),
     }
     tables = {}
     for column, h in enumerate(horizons):
-        # A target is scored if all the changes up to it are known, and the model emits the first.
-        padded = np.append(changes[first + 1 :], [np.nan] * h)
-        observed = np.lib.stride_tricks.sliding_window_view(padded, h)[:origins].sum(axis=1)
-        rows = np.flatnonzero(np.isfinite(observed + views[MODEL].log_score))
+        ends = np.append(levels[first + h :], [np.nan] * h)[:origins]
+        observed = ends - levels[first : first + origins]
+        rows = np.flatnonzero(np.isfinite(observed + (views[MODEL].log_score if h == 1 else 0)))
+        if not len(rows):
+            continue
         for name, view in views.items():
             exact = view.log_score[rows] if h == 1 else None
             table = _score(view.totals[rows, column], observed[rows], exact)
             tables[name, h] = table.set_axis(later.dates[first + rows + h])
     return tables
+
+
+def _garch(
+    model: NHPG,
+    levels: Floats,
+    changes: Floats,
+    first: int,
+    origins: int,
+    horizons: list[int],
+    rng: np.random.Generator,
+) -> Predictive:
+    """GARCH on the changes of a price. Any other series may revert, so it gets an AR(1) mean."""
+    last, pull = np.append(np.nan, levels[:-1]), 0.0
+    if model.response == "level":
+        known = np.flatnonzero(np.isfinite(changes[: first + 1]))
+        pull = np.clip(np.polyfit(last[known], changes[known], 1)[0], -2, 0)
+        changes = changes - pull * last
+    past, following = changes[: first + 1], changes[first + 1 : first + 1 + origins]
+    view = garch_t(past, following, horizons, _PATHS, rng, persistence=1 + pull)
+    reversion = np.outer(levels[first : first + origins], (1 + pull) ** np.array(horizons) - 1)
+    return view._replace(totals=view.totals + reversion[..., None])
 
 
 def _predictive(

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cryptobayes.analysis.backtests.events import reliability
-from cryptobayes.analysis.backtests.run import Backtest
+from cryptobayes.analysis.backtests.run import Backtest, check_backtest
 from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_above, prepare
 
 
@@ -17,6 +17,7 @@ def plot_gains(
     ax: Axes | None = None,
 ) -> Figure:
     """The cumulative score difference from each baseline. It rises while the model does better."""
+    check_backtest(backtest)
     totals = backtest.gains(score, horizon).cumsum()
     figure, ax = prepare(ax)
     for (baseline, total), colour in zip(totals.items(), COLOURS, strict=False):
@@ -36,6 +37,7 @@ def plot_calibration(
     For densities, this is how much more often than stated each quantile was undershot. For event
     probabilities and expected returns, it is the mean outcome in each tenth of the forecasts.
     """
+    check_backtest(backtest)
     forecasts = backtest.at(horizon)
     figure, ax = prepare(ax, 6, 4.5)
     for (name, table), colour in zip(

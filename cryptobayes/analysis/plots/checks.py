@@ -14,6 +14,7 @@ from cryptobayes.analysis.plots.style import (
     name_rows,
     prepare,
 )
+from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Fit, Seed
 from cryptobayes.models.logit import Logit
 from cryptobayes.models.series_model import SeriesModel
@@ -27,6 +28,8 @@ def plot_correlations(model: SeriesModel, *, ax: Axes | None = None) -> Figure:
 
 def plot_sensitivity(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """A heat map of a table from :func:`prior_sensitivity` or :func:`compare_inclusion`."""
+    if not isinstance(table, pd.DataFrame) or table.index.nlevels != 2:
+        raise InputError("Pass the table from cb.prior_sensitivity or cb.compare_inclusion.")
 
     def heading(column: object) -> str:
         parts = zip(

@@ -113,7 +113,7 @@ class Design:
         ``filtered`` is by (date, state), and ``covariates``, as given, by (origin, step, column).
         """
         shape, n = covariates.shape[:2], covariates.shape[0] * covariates.shape[1]
-        rows = self.constants.covariates.bounded(covariates.reshape(n, covariates.shape[2]))
+        rows = self.constants.carried(covariates.reshape(n, covariates.shape[2]))
         now = self._memories[origins + 1], np.ascontiguousarray(filtered[origins])
         noise, unknown = (
             _draw_noise(n, theta.excess_dof, rng),

@@ -184,7 +184,7 @@ class NHPG(SeriesModel):
         return Design(
             self.constants,
             np.array(self.sample.response),
-            self.constants.covariates.bounded(self.sample.covariates.to_numpy(float)),
+            self.constants.carried(self.sample.covariates.to_numpy(float)),
             self._columns(self.mean_terms, "mean_terms"),
             self._columns(self.transition_terms, "transition_terms"),
             len(VOLATILITY_TERMS) * (self.scale == "volatility"),
@@ -250,7 +250,7 @@ class NHPG(SeriesModel):
         history = "with" if self.own_history else "without"
         emission = f"{self.tails} tails, {self.scale} scale"
         title = f"NHPG of {subject}: {self.states} states, {emission}, {history} own history"
-        return [title, *self.sample.describe()]
+        return [title, *self._describe_data()]
 
     def _starts(self) -> dict[str, Any]:
         return super()._starts() | {"variance": np.geomspace(0.25, 2, self.states)}
@@ -284,8 +284,15 @@ class NHPG(SeriesModel):
         return response[self._design.present]
 
     def _with_response(self, response: Floats) -> Self:
-        y = pd.concat([self.sample.earlier, pd.Series(response, self.dates)])
-        return replace(self, y=y, response="level", start=self.dates[0], end=self.dates[-1])
+        y = pd.Series(response, self.dates)
+        if self.response == "log_return":
+            base = np.log(self.y.loc[: self.dates[0]].iloc[-2])
+            y = (base + y.fillna(0).cumsum()).where(self.y.reindex(self.dates).notna())
+        if self.response != "level":
+            with np.errstate(over="raise", under="raise"):
+                y = np.exp(y)
+        y = pd.concat([self.y[self.y.index < self.dates[0]], y])
+        return replace(self, y=y, start=self.dates[0], end=self.dates[-1])
 
     def _forecast(
         self,
