@@ -1,7 +1,10 @@
 """What is found in real panels whose alphas have been removed, and whether a planted one is.
 
 Each 30-day block's pooled slopes are subtracted from its returns, and the periods are then drawn
-with replacement. A random characteristic joins the real ones. Usage: factor_null.py [replicates]
+with replacement. A random characteristic is tried in Γβ on the real returns, because removing the
+slopes also takes variance from the real characteristics alone.
+
+Usage: factor_null.py alpha|size|beta [replicates]
 """
 
 import sys
@@ -28,8 +31,11 @@ def without_alphas(panel: cb.Panel) -> cb.Panel:
 
 
 def resampled(panel: cb.Panel, rng: np.random.Generator) -> cb.Panel:
-    """The rows keep their ranks, and `fb_likes`, which has too little data, becomes noise."""
-    periods = rng.integers(len(panel.dates), size=len(panel.dates))
+    return with_noise(panel, rng, rng.integers(len(panel.dates), size=len(panel.dates)))
+
+
+def with_noise(panel: cb.Panel, rng: np.random.Generator, periods: np.ndarray) -> cb.Panel:
+    """Those periods, in which `fb_likes`, which has too little data, becomes the group "random"."""
     index = np.concatenate([np.arange(*panel.bounds[t : t + 2]) for t in periods])
     whole, column = panel._contents, panel.characteristics.index("fb_likes")
     rows = whole.sections.used.take(index)
@@ -43,19 +49,22 @@ def resampled(panel: cb.Panel, rng: np.random.Generator) -> cb.Panel:
     )
 
 
+def probabilities(model: cb.IPCA, rng: np.random.Generator) -> pd.Series:
+    with warnings.catch_warnings(action="ignore", category=cb.ConvergenceWarning):
+        return cb.inclusion(model.fit(**CHAINS, **QUIET, seed=rng))["probability"]
+
+
 def findings(panel: cb.Panel, rng: np.random.Generator, draws: int) -> tuple[pd.Series, pd.Series]:
     model = cb.IPCA(panel, 8)
-    with warnings.catch_warnings(action="ignore", category=cb.ConvergenceWarning):
-        probability = cb.inclusion(model.fit(**CHAINS, **QUIET, seed=rng))["probability"]
+    probability = probabilities(model, rng)
     test = cb.bootstrap_test(model.least_squares(), draws=draws, **QUIET, seed=rng)
     return probability, test.p_value
 
 
-def study(vendor: str, frequency: str, replicates: int) -> pd.Series:
+def alpha_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
     rng, null = np.random.default_rng(1), without_alphas(real_panel(vendor, frequency))
-    results = [findings(resampled(null, rng), rng, 39) for _ in range(replicates)]
-    probability, p = (pd.concat(each, axis=1) for each in zip(*results, strict=True))
-    alpha, groups = probability.loc["alpha"].to_numpy(), p.drop("(all)").to_numpy()
+    models = (cb.IPCA(resampled(null, rng), 8) for _ in range(replicates))
+    alpha = np.array([probabilities(model, rng)["alpha"] for model in models])
     panel = resampled(null, rng)
     skewness = panel.instruments[:, 1 + panel.characteristics.index("rskew")]
     planted = findings(panel.with_returns(panel.returns + PLANTED[frequency] * skewness), rng, 99)
@@ -64,22 +73,40 @@ def study(vendor: str, frequency: str, replicates: int) -> pd.Series:
         "alpha groups": alpha.size,
         "share above 0.9": (alpha > 0.9).mean(),
         "mean probability": alpha.mean(),
-        "groups with p <= 0.05": (groups <= 0.05).mean(),
-        "groups with p <= 0.10": (groups <= 0.1).mean(),
-        "overall tests with p <= 0.05": (p.loc["(all)"] <= 0.05).mean(),
-        "mean p of groups": groups.mean(),
-        "random in beta, mean": probability.loc["beta", "random"].mean(),
-        "random in beta, highest": probability.loc["beta", "random"].max(),
         "planted, probability": planted[0]["alpha", "speculative"],
         "planted, p": planted[1]["speculative"],
     }
     return pd.Series(figures, name=f"{vendor} {frequency}")
 
 
+def size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
+    """Least squares still finds a small alpha once the slopes are gone, so that is removed too."""
+    rng, null = np.random.default_rng(1), without_alphas(real_panel(vendor, frequency))
+    left = cb.IPCA(null, 8).least_squares()
+    null = null.with_returns(
+        null.returns - left.model._design.instruments @ left.gamma_alpha.to_numpy()
+    )
+    fits = (cb.IPCA(resampled(null, rng), 8).least_squares() for _ in range(replicates))
+    p = pd.DataFrame([cb.bootstrap_test(fit, draws=19, seed=rng, **QUIET).p_value for fit in fits])
+    overall, groups = p["(all)"], p.drop(columns="(all)").to_numpy()
+    figures = {"replicates": replicates, "groups": groups.size}
+    for level in (0.05, 0.1):
+        figures[f"groups with p <= {level}"] = (groups <= level).mean()
+        figures[f"overall tests with p <= {level}"] = (overall <= level).mean()
+    return pd.Series(figures, name=f"{vendor} {frequency}")
+
+
+def beta_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
+    rng, panel = np.random.default_rng(1), real_panel(vendor, frequency)
+    panels = (with_noise(panel, rng, np.arange(len(panel.dates))) for _ in range(replicates))
+    found = [probabilities(cb.IPCA(each, 8), rng)["beta", "random"] for each in panels]
+    return pd.Series(found, name=f"{vendor} {frequency}")
+
+
 if __name__ == "__main__":
-    replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 12
+    study = {"alpha": alpha_study, "size": size_study, "beta": beta_study}[sys.argv[1]]
+    replicates = int(sys.argv[2]) if len(sys.argv) > 2 else 8
     for vendor, frequency in PANELS:
-        print(
-            study(vendor, frequency, replicates * (1 + (frequency == "weekly"))).round(3),
-            flush=True,
-        )
+        # A weekly panel's fits are cheaper.
+        table = study(vendor, frequency, replicates * (2 if frequency == "weekly" else 1))
+        print(table.round(3), flush=True)

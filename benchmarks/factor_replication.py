@@ -54,7 +54,7 @@ def tests(bayes: cb.Fit) -> None:
 def factors(classic: cb.LeastSquares, prefix: str) -> None:
     managed = cb.managed_portfolios(classic)
     cb.plot_managed_portfolios(managed).savefig(f"{prefix}-managed.png")
-    marginal = managed.loc["marginal R²", "estimate"].unstack().drop("constant")
+    marginal = managed["estimate"].xs("marginal R²").unstack().drop("constant")
     show("Figure 5", marginal.agg(["idxmax", "max"]).T.assign(market=marginal.loc["market"]))
     spanning = cb.spanning(classic, equity_factors())
     show("Table 8, p", spanning["p_value"].dropna().unstack())

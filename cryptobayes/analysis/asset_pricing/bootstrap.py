@@ -79,8 +79,8 @@ def bootstrap_test(
     Parameters
     ----------
     equation
-        "alpha", "beta" or "delta". Each test of Γβ needs draws of its own. The tests of rows of Γα
-        or Γδ share theirs: nothing is removed, and a draw's distance from the estimate counts.
+        "alpha", "beta" or "delta". Each test of Γβ needs draws of its own. Those of Γα, and of rows
+        of Γδ, share theirs: nothing is removed, and a draw's distance from the estimate counts.
     by
         "overall", "group" or "characteristic". The groups of Γδ are its observed factors. The
         overall test, named "(all)", comes with the others for Γα and Γδ. A test of Γβ that leaves
@@ -150,12 +150,11 @@ def _worlds(
     if equation == "beta":
         possible = (term for term, block in blocks.items() if (~block[:, 0]).sum() >= k)
         yield from ((without(blocks[term]), [term]) for term in possible)
-    elif by == "overall" or (equation, by) == ("delta", "group"):
+    elif equation == "delta" and by != "characteristic":
         yield without(blocks[OVERALL]), list(blocks)
     else:
-        yield without(blocks[OVERALL]), [OVERALL]
         # Noise in Γβ leaks one row's true value into the others, so those must stay in the data.
-        yield without(False)._replace(centre=gamma), list(blocks)[1:]
+        yield without(False)._replace(centre=gamma), list(blocks)
 
 
 def _refit(
