@@ -1,7 +1,11 @@
-"""Least squares and the bootstrap against the `ipca` package: agreement, and CPU seconds."""
+"""Least squares and the bootstrap against the `ipca` package: agreement, and CPU seconds.
+
+Usage: factor_speed.py daily|weekly
+"""
 
 import contextlib
 import io
+import sys
 import time
 
 import ipca
@@ -46,10 +50,10 @@ def compare(panel: cb.Panel, alpha: bool) -> None:
 
 
 if __name__ == "__main__":
-    daily = real_panel("cryptocompare", "daily")
+    panel = real_panel("cryptocompare", sys.argv[1])
     # Both libraries compile on first use.
-    warm_up = cb.IPCA(daily, 2, end="2018-05-01")
+    warm_up = cb.IPCA(panel, 2, end=panel.dates[30])
     warm_up.least_squares()
     timed(package_fit, warm_up, max_iter=2)
     for alpha in (True, False):
-        compare(daily, alpha)
+        compare(panel, alpha)

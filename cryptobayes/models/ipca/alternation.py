@@ -76,7 +76,11 @@ def evaluate(problem: Problem, gamma: Floats) -> Point:
     factors = np.ascontiguousarray(np.vstack([latent, drivers]))
     residual = managed - np.einsum("lkt,kt->lt", spread, factors)
     ascent = residual @ factors.T
-    return Point(gamma, factors, np.vdot(gamma, managed @ factors.T + ascent), ascent)
+    explained = np.vdot(gamma, managed @ factors.T + ascent)
+    # Only the ridge gives the gradient a part within the span of Γβ. The objective is flat there,
+    # so L-BFGS would follow that part without end.
+    basis = np.linalg.qr(gamma[:, :k]).Q
+    return Point(gamma, factors, explained, ascent - basis @ (basis.T @ ascent))
 
 
 def first_guess(problem: Problem, n_factors: int) -> Floats:
