@@ -1,6 +1,6 @@
 """The regime paper's tables, its convergence and its placebo rates, on the real data.
 
-uv run python benchmarks/regime_paper.py logit|regimes|elsewhere|placebo
+uv run python benchmarks/regime_paper.py logit|regimes|elsewhere|placebo|spurious
 """
 
 import sys
@@ -83,5 +83,11 @@ def placebo(sets=25):
             print(f"  planted {kind}: {table.loc[('mean', 'eur'), 'probability']:.2f}", flush=True)
 
 
+def spurious():
+    """The library's own placebo, on the paper's specification."""
+    model = cb.NHPG.from_prices(*coin("btc"), **PAPER_SPAN, **PAPER)
+    print(cb.placebo(model, 4, seed=1, **QUIET).summary())
+
+
 if __name__ == "__main__":
-    {each.__name__: each for each in (logit, regimes, elsewhere, placebo)}[sys.argv[1]]()
+    {each.__name__: each for each in (logit, regimes, elsewhere, placebo, spurious)}[sys.argv[1]]()

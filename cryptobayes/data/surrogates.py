@@ -35,7 +35,7 @@ def _autoregression(x: np.ndarray, order: int) -> np.ndarray:
 
 
 def with_surrogate_characteristics(panel: Panel, rng: np.random.Generator) -> Panel:
-    """Add to each asset another's characteristics, under names and groups that begin with PREFIX.
+    """Give each asset another's characteristics too, in groups whose names begin with PREFIX.
 
     The real ones stay: without them, any persistent surrogate would pick up the true betas. In
     each period the assets stand in one fixed random circle, and each takes its neighbour's row.
@@ -51,7 +51,10 @@ def with_surrogate_characteristics(panel: Panel, rng: np.random.Generator) -> Pa
     )
     measured = panel.dates - panel.period if panel.lag else panel.dates
     frame = own.join(other.add_prefix(PREFIX))
-    groups = {PREFIX + key: [PREFIX + name for name in names] for key, names in panel.groups.items()}
+    groups = {
+        PREFIX + key: [PREFIX + name for name in names] for key, names in panel.groups.items()
+    }
     return panel.with_characteristics(
-        frame.assign(date=measured[period], asset=np.asarray(assets)[circle]), {**panel.groups, **groups}
+        frame.assign(date=measured[period], asset=np.asarray(assets)[circle]),
+        {**panel.groups, **groups},
     )

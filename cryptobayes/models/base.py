@@ -305,5 +305,6 @@ def _check_support(graph: pm.Model, name: str, value: np.ndarray) -> None:
 def check_model(model: object, kind: type = Model) -> None:
     """Refuse anything but a ``kind`` of model."""
     if not isinstance(model, kind):
+        what = "model" if kind is Model else f"model of the kind {kind.__name__}"
         hint = " A fit's model is fit.model." if isinstance(model, Fit) else ""
-        raise InputError(f"This takes a {kind.__name__}, not a {type(model).__name__}.{hint}")
+        raise InputError(f"Pass a {what}, not {type(model).__name__}.{hint}")

@@ -14,11 +14,12 @@ from cryptobayes.analysis.asset_pricing.r_squared import (
     explained_by_row,
     sample_of,
 )
-from cryptobayes.analysis.asset_pricing.tables import check_model, newey_west, with_intervals
+from cryptobayes.analysis.asset_pricing.tables import newey_west, with_intervals
 from cryptobayes.analysis.asset_pricing.walk import first_period, walk_forward, walk_static
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.panel import Panel
 from cryptobayes.errors import InputError
+from cryptobayes.models.base import check_model
 from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.models.ipca.static import StaticPCA, static_pca
@@ -71,7 +72,7 @@ def compare_factor_models(
         Indexed by (model, sample, measure). ``t`` and ``p_value`` test that the model's squared
         errors, summed by period, equal those of IPCA with alpha; a positive ``t`` means larger.
     """
-    check_model(model)
+    check_model(model, IPCA)
     if not model.factors:
         raise InputError("The comparison needs a model with latent factors.")
     first, panel = first_period(model.dates, start), model.sample

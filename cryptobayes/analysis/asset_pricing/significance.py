@@ -15,10 +15,11 @@ from cryptobayes.analysis.asset_pricing.bootstrap import (
     tested_blocks,
 )
 from cryptobayes.analysis.asset_pricing.structure import importance, mispricing
-from cryptobayes.analysis.asset_pricing.tables import check_model, windows
+from cryptobayes.analysis.asset_pricing.tables import windows
 from cryptobayes.analysis.inclusion import inclusion
 from cryptobayes.data.checks import check_choice, check_count
 from cryptobayes.errors import InputError
+from cryptobayes.models.base import check_model
 from cryptobayes.models.fitting import Seed, finished, generator
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.parallel import run_all
@@ -67,7 +68,7 @@ def significance(
         term's :func:`importance` as ``share``, the ``statistic`` and quantiles of its draws.
         The probability of ("alpha", "(all)") is that of any :func:`mispricing`.
     """
-    check_model(model)
+    check_model(model, IPCA)
     factors = range(min(1, model.factors), model.factors + 1) if factors is None else factors
     if not isinstance(factors, Iterable) or not (counts := list(islice(factors, MAX_MODELS))):
         raise InputError(f"factors must list numbers of factors, not {factors!r}.")
@@ -96,7 +97,7 @@ def rolling_significance(
     pandas.DataFrame
         Indexed by (date, equation, term), where the date is the window's last.
     """
-    check_model(model)
+    check_model(model, IPCA)
     spans = windows(model.dates, model.panel.period, days, step)
     check_count(len(spans), "The number of windows", 1, MAX_MODELS)
     models = {dates[-1]: model.window(dates[0], dates[-1]) for dates in spans}

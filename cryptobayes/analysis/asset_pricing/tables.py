@@ -11,16 +11,10 @@ from statsmodels.regression.linear_model import OLS
 from cryptobayes.data.calendar import describe_period
 from cryptobayes.data.checks import check_count, label
 from cryptobayes.errors import InputError
-from cryptobayes.models.ipca.model import IPCA
 
 INTERVAL = (0.05, 0.95)
 # About a month, as in the paper.
 _LAGS = {"daily": 30, "business-day": 21, "weekly": 4, "monthly": 1}
-
-
-def check_model(model: object) -> None:
-    if not isinstance(model, IPCA):
-        raise InputError(f"Pass a cb.IPCA model, not {type(model).__name__}.")
 
 
 def with_intervals(draws: Iterable[ArrayLike], index: pd.Index) -> pd.DataFrame:

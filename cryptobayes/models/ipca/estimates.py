@@ -1,11 +1,9 @@
 """One view of both kinds of fit: a single estimate from least squares, or many posterior draws."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Fit, check_fit
@@ -45,12 +43,6 @@ def check_factor_fit(fit: object) -> None:
         check_fit(fit, IPCA)
 
 
-def thinned(fit: Fit[IPCA], draws: int = DRAWS) -> xr.Dataset:
-    """About so many evenly spaced draws."""
-    stride = math.ceil(fit.posterior["loglik"].size / draws)
-    return fit.posterior.isel(draw=slice(None, None, stride))
-
-
 def each_estimate(
     fit: FactorFit,
     rng: np.random.Generator | None = None,
@@ -58,7 +50,7 @@ def each_estimate(
     model: IPCA | None = None,
     draws: int = DRAWS,
 ) -> Iterator[Estimate]:
-    """The least-squares estimate, or those of the :func:`thinned` posterior, chain by chain.
+    """The least-squares estimate, or those of the thinned posterior, chain by chain.
 
     A draw's factors are their conditional mean, or with ``rng`` a draw around it. ``model`` puts
     a posterior on other dates.
@@ -69,7 +61,7 @@ def each_estimate(
         alpha, beta, expected = (part.to_numpy() for part in parts)
         yield Estimate(alpha, beta, expected, fit.solution.gamma @ fit.solution.factors)
         return
-    model, posterior = model or fit.model, thinned(fit, draws)
+    model, posterior = model or fit.model, fit.thinned(draws).posterior
     n, size = len(model.instruments), posterior["loglik"].size
 
     def flat(name: str, *shape: int) -> Floats:
