@@ -34,7 +34,7 @@ def files(market, tmp_path):
 
 def test_demo_prints_the_truth_beside_each_table_and_saves_figures(run, tmp_path):
     code, out, _ = run("demo", "--draws", 100)
-    rows = re.findall(r"(?m)^ *(\w+) +\w+ +(in|out) +([\d.]+)", out)
+    rows = re.findall(r"(?m)^ *([a-z]+) +\w+ +(in|out) +([\d.]+)", out)
     assert code == 0
     assert {equation for equation, _, _ in rows} == {"logit", "mean", "transition", "alpha", "beta"}
     assert all((truth == "in") == (float(chance) > 0.5) for _, truth, chance in rows)

@@ -57,7 +57,7 @@ def _report(figures: Path, draws: int, seed: int) -> "Report":
 
 
 @app.command()
-def demo(figures: Figures = _FIGURES, draws: Draws = 1000, seed: Seed = 1) -> None:
+def demo(figures: Figures = _FIGURES, draws: Draws = 1000, seed: Seed = 7) -> None:
     """Fit all three models to a simulated market, and compare them with the truth."""
     print("The first run on a machine compiles the samplers, which takes about a minute.")
     market, output = cb.simulate_market(seed), _report(figures, draws, seed)

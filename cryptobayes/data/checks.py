@@ -51,9 +51,7 @@ def checked_frame(
 
 def checked_dates(index: pd.Index, name: str) -> pd.DatetimeIndex | None:
     """Return ``index`` as whole days with no time zone, or None if it does not hold dates."""
-    if isinstance(index, pd.MultiIndex):
-        index = pd.Index(index.to_flat_index().map(str))
-    elif isinstance(index, pd.PeriodIndex):
+    if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp(how="end").normalize()
     elif index.inferred_type in ("date", "datetime", "datetime64"):
         if index.dtype == object:
@@ -78,6 +76,8 @@ def _checked_index(index: pd.Index, name: str, dated: bool) -> pd.Index:
     dates = checked_dates(index, name)
     if dates is not None:
         index = dates
+    elif isinstance(index, pd.MultiIndex) and not dated:
+        index = index.to_flat_index().map(str)
     elif dated:
         raise InputError(f"{name} must be indexed by date; convert its index with pd.to_datetime.")
     if index.has_duplicates:

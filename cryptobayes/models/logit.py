@@ -138,7 +138,10 @@ class Logit(SeriesModel):
                 f"Events must be 0 or 1, but {label(date)} is {value:g}. "
                 "For prices, use Logit.from_prices."
             )
-        return on_calendar(events, "the response") if self._needs_calendar else events.dropna()
+        if self._needs_calendar:
+            return on_calendar(events, "the response")
+        # Plain rows, whether or not their index happens to carry a frequency.
+        return events.set_axis(pd.Index(events.index.to_numpy(), name=events.index.name)).dropna()
 
     @cached_property
     def events(self) -> pd.Series:

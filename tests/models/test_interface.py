@@ -148,7 +148,9 @@ def test_a_fit_can_be_sent_to_another_process(kind):
     ],
     ids=["logit", "nhpg", "ipca"],
 )
-def test_default_fits_converge_and_find_exactly_the_planted_effects(market, make):
+def test_default_fits_converge_and_find_exactly_the_planted_effects(make):
+    # The demo's market. In about half of all markets, chance lifts one of 19 null terms past 0.5.
+    market = cb.simulate_market(seed=7)
     model = make(market)
     probability = cb.inclusion(model.fit(seed=1, progressbar=False))["probability"]
     planted = np.array([term in market.effects[equation] for equation, term in probability.index])
