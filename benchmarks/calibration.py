@@ -54,7 +54,7 @@ def replicate(model, seed):
         values = np.ravel(below.sum("draw") + rng.integers(ties.sum("draw") + 1))
         ranks |= {f"{name}[{i}]": rank for i, rank in enumerate(values)}
     draw = {rv.name: np.array(truth[rv.name]) for rv in simulated.pymc.free_RVs}
-    ranks["loglik"] = int((posterior["loglik"] < np.nansum(simulated._log_densities(draw))).sum())
+    ranks["loglik"] = int((posterior["loglik"] < np.nansum(simulated.log_densities(draw))).sum())
     really_in = np.concatenate([truth[equation.indicator] for equation in model.equations])
     return ranks, cb.inclusion(fit)[["probability"]].assign(really_in=really_in)
 

@@ -37,7 +37,7 @@ def resampled(panel: cb.Panel, rng: np.random.Generator) -> cb.Panel:
 def with_noise(panel: cb.Panel, rng: np.random.Generator, periods: np.ndarray) -> cb.Panel:
     """Those periods, in which `fb_likes`, which has too little data, becomes the group "random"."""
     index = np.concatenate([np.arange(*panel.bounds[t : t + 2]) for t in periods])
-    whole, column = panel._contents, panel.characteristics.index("fb_likes")
+    whole, column = panel.contents, panel.characteristics.index("fb_likes")
     rows = whole.sections.used.take(index)
     rows = rows._replace(date=panel.dates.to_numpy().repeat(np.diff(panel.bounds)[periods]))
     rows.instruments[:, 1 + column] = rng.uniform(-0.5, 0.5, len(index))
@@ -84,7 +84,7 @@ def size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
     rng, null = np.random.default_rng(1), without_alphas(real_panel(vendor, frequency))
     left = cb.IPCA(null, 8).least_squares()
     null = null.with_returns(
-        null.returns - left.model._design.instruments @ left.gamma_alpha.to_numpy()
+        null.returns - left.model.design.instruments @ left.gamma_alpha.to_numpy()
     )
     fits = (cb.IPCA(resampled(null, rng), 8).least_squares() for _ in range(replicates))
     p = pd.DataFrame([cb.bootstrap_test(fit, draws=19, seed=rng, **QUIET).p_value for fit in fits])

@@ -23,7 +23,7 @@ def timed(function, *arguments, **options):
 
 def package_fit(model: cb.IPCA, **options) -> ipca.InstrumentedPCA:
     panel = model.sample
-    rows = model._design.instruments, panel.returns, np.c_[panel.assets.codes, panel.periods]
+    rows = model.design.instruments, panel.returns, np.c_[panel.assets.codes, panel.periods]
     theirs = ipca.InstrumentedPCA(model.factors, model.alpha, **options)
     return theirs.fit(*(each.copy() for each in rows), data_type="portfolio", quiet=True)
 
@@ -31,7 +31,7 @@ def package_fit(model: cb.IPCA, **options) -> ipca.InstrumentedPCA:
 def compare(panel: cb.Panel, alpha: bool) -> None:
     ours, fast = timed(lambda: cb.IPCA(panel, 8, alpha=alpha).least_squares())
     theirs, slow = timed(package_fit, ours.model, iter_tol=1e-6)
-    Z, r, slopes = ours.model._design.instruments, panel.returns, theirs.Gamma @ theirs.Factors
+    Z, r, slopes = ours.model.design.instruments, panel.returns, theirs.Gamma @ theirs.Factors
     total = 1 - ((r - np.vecdot(Z, slopes.T[panel.periods])) ** 2).sum() / (r @ r)
     print(
         f"alpha={alpha}: {fast:.3f} s in {ours.solution.iterations} steps against {slow:.1f} s, "

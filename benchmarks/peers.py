@@ -55,19 +55,19 @@ def stock_pymc(model, draws):
         steps = [pm.BinaryGibbsMetropolis(indicators), pm.NUTS(others)]
         pm.sample(4, tune=4, step=steps, **settings)
         idata, seconds = timed(lambda: pm.sample(draws, tune=500, step=steps, **settings))
-    return model._derive(idata["posterior"].to_dataset()), seconds
+    return model.derive(idata["posterior"].to_dataset()), seconds
 
 
 def with_nutpie(model, draws):
     compiled = nutpie.compile_pymc_model(model.pymc)
     settings = {"draws": draws, "tune": 300, "chains": 1, "seed": 1, "progress_bar": False}
     idata, seconds = timed(lambda: nutpie.sample(compiled, **settings))
-    return model._derive(idata["posterior"].to_dataset()), seconds
+    return model.derive(idata["posterior"].to_dataset()), seconds
 
 
 def boom(model, rscript):
     with tempfile.TemporaryDirectory() as folder:
-        np.savetxt(Path(folder, "data"), np.column_stack([model.events, model._design]))
+        np.savetxt(Path(folder, "data"), np.column_stack([model.events, model.design]))
         Path(folder, "run.R").write_text(BOOM)
         seconds = float(subprocess.check_output([rscript, "run.R"], cwd=folder).split()[-1])
         draws = np.loadtxt(Path(folder, "draws"))[None]

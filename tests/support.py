@@ -85,7 +85,7 @@ def small_panel(n_periods=12, n_assets=7, seed=0, names=("a", "b"), groups=None,
 
 def one_draw(model, seed=0, **given):
     """The free variables at one prior draw."""
-    return next(model._each_draw(model.sample_prior(1, given, seed)))
+    return next(model.each_draw(model.sample_prior(1, given, seed)))
 
 
 def graph_log_likelihood(model, draw, value=None):
@@ -108,7 +108,7 @@ TAME = cb.NHPGPriors(
 
 def fit_at(model, draws=1, **given):
     """A fit whose draws are all at one point."""
-    posterior = model._derive(model.sample_prior(1, given, seed=0)).isel(draw=[0] * draws)
+    posterior = model.derive(model.sample_prior(1, given, seed=0)).isel(draw=[0] * draws)
     posterior = posterior.assign(loglik=(("chain", "draw"), np.zeros((1, draws))))
     return cb.Fit(
         model, xr.DataTree.from_dict({"posterior": posterior.assign_coords(draw=range(draws))})

@@ -42,15 +42,15 @@ def event_probabilities(
     """
     check_fit(fit, Logit)
     model, posterior = fit.model, fit.posterior
-    design, index = model._design, model.events.index
+    design, index = model.design, model.events.index
     if X is not None:
         rows = checked_frame(X, "X", dated=False).reindex(columns=model.sample.known.columns)
         if not len(rows) or rows.isna().any(axis=None):
             raise InputError(
                 f"X must have rows with a value for each of {', '.join(rows.columns)}."
             )
-        latest = model._volatility[[-1] * len(rows)]
-        design, index = model._rows(latest, rows.to_numpy()), rows.index
+        latest = model.volatility[[-1] * len(rows)]
+        design, index = model.design_rows(latest, rows.to_numpy()), rows.index
     coefficients = model.equations[0].standardised(posterior).to_numpy()
     tables = [
         summarise(xr.DataArray(expit(coefficients @ batch.T), dims=(*DRAW_DIMS, "row")), quantiles)

@@ -26,8 +26,8 @@ def modes(fit: Fit[NHPG]) -> pd.DataFrame:
     totals: list[np.ndarray] = []
     counts: list[int] = []
     members = []
-    for draw in model._each_draw(posterior):
-        states = model._state_probabilities(draw, "smoothed").T
+    for draw in model.each_draw(posterior):
+        states = model.state_probabilities(draw, "smoothed").T
         # The heaviest first: a draw on the edge of two modes joins that one.
         for mode in map(int, np.argsort(counts)[::-1]):
             if (paired := paired_states(totals[mode] / counts[mode], states)) is not None:

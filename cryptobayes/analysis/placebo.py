@@ -48,6 +48,6 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
     if not any(equation.candidates for equation in model.equations):
         raise InputError("This model selects nothing, so there is nothing to test.")
     rng = generator(seed)
-    models = [model._with_surrogates(rng) for _ in range(sets)]
+    models = [model.with_surrogates(rng) for _ in range(sets)]
     tables = fit_each(models, inclusion, description="Placebo", seed=rng, **options)
     return PlaceboTable(pd.concat(dict(enumerate(tables)), names=["set"]))

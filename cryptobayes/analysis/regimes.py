@@ -19,7 +19,7 @@ type Kind = Literal["predicted", "filtered", "smoothed"]
 def _average(fit: Fit[NHPG], value: Callable[[Draw], Floats]) -> Floats:
     check_fit(fit, NHPG)
     posterior = fit.posterior
-    return np.asarray(sum(map(value, fit.model._each_draw(posterior)))) / posterior["loglik"].size
+    return np.asarray(sum(map(value, fit.model.each_draw(posterior)))) / posterior["loglik"].size
 
 
 def _check_kind(kind: Kind) -> None:
@@ -37,7 +37,7 @@ def regimes(fit: Fit[NHPG], kind: Kind) -> pd.DataFrame:
         three average over parameters that were learned from the whole modelled span.
     """
     _check_kind(kind)
-    chances = _average(fit, lambda draw: fit.model._state_probabilities(draw, kind))
+    chances = _average(fit, lambda draw: fit.model.state_probabilities(draw, kind))
     return pd.DataFrame(chances, fit.model.dates).rename_axis(columns="state")
 
 
@@ -46,16 +46,14 @@ def fitted(fit: Fit[NHPG], kind: Kind) -> pd.Series:
     _check_kind(kind)
 
     def mean(draw: Draw) -> Floats:
-        return (fit.model._state_probabilities(draw, kind) * fit.model._state_means(draw)).sum(
-            axis=1
-        )
+        return (fit.model.state_probabilities(draw, kind) * fit.model.state_means(draw)).sum(axis=1)
 
     return pd.Series(_average(fit, mean), fit.model.dates, name="fitted")
 
 
 def transition_probabilities(fit: Fit[NHPG]) -> pd.DataFrame:
     """The posterior mean of P(s_t = to | s_{t-1} = from): a row per date t, columns (from, to)."""
-    mean = _average(fit, lambda draw: fit.model._chain(draw).transition)
+    mean = _average(fit, lambda draw: fit.model.chain(draw).transition)
     pairs = pd.MultiIndex.from_product([range(len(mean))] * 2, names=["from", "to"])
     return pd.DataFrame(mean.reshape(len(pairs), -1).T, fit.model.dates, pairs).iloc[1:]
 
@@ -68,9 +66,9 @@ def durations(fit: Fit[NHPG]) -> pd.DataFrame:
     """
     check_fit(fit, NHPG)
     model, posterior, values = fit.model, fit.posterior, []
-    for draw in model._each_draw(posterior):
-        here = model._state_probabilities(draw, "smoothed") + np.finfo(float).tiny
-        leaving = 1 - np.diagonal(model._chain(draw).transition)[1:]
+    for draw in model.each_draw(posterior):
+        here = model.state_probabilities(draw, "smoothed") + np.finfo(float).tiny
+        leaving = 1 - np.diagonal(model.chain(draw).transition)[1:]
         chance = np.average(leaving, axis=0, weights=here[:-1])
         values.append([1 / np.maximum(chance, np.finfo(float).eps), here.mean(axis=0)])
     draws = by_draw(values, posterior, measure=["duration", "occupancy"], state=range(model.states))

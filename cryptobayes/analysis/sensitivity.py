@@ -42,7 +42,7 @@ def prior_sensitivity(
         )
     if not any(equation.candidates for equation in model.equations):
         raise InputError("This model selects nothing, so its priors move no probability.")
-    models = [model._with_chances(lambda _, p=rate: p, scale) for rate, scale in grid]
+    models = [model.with_chances(lambda _, p=rate: p, scale) for rate, scale in grid]
     tables = fit_each(models, inclusion, description="Priors", **options)
     table = side_by_side({key: each["probability"] for key, each in zip(grid, tables, strict=True)})
     return table.rename_axis(columns=["rate", "scale"])

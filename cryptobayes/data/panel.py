@@ -65,7 +65,7 @@ class Panel:
 
     dates: pd.DatetimeIndex
     bounds: np.ndarray
-    _contents: Contents
+    contents: Contents
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class Panel:
         return panel
 
     def __getstate__(self) -> Contents:
-        return self._contents
+        return self.contents
 
     def __setstate__(self, contents: Contents) -> None:
         date = contents.sections.used.date
@@ -102,7 +102,7 @@ class Panel:
         for array in (bounds, contents.returns, *contents.sections.used, *contents.sections.idle):
             array.flags.writeable = False
         dates = pd.DatetimeIndex(date[bounds[:-1]], name="date")
-        vars(self).update(_contents=contents, bounds=bounds, dates=dates)
+        vars(self).update(contents=contents, bounds=bounds, dates=dates)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("A Panel cannot be changed; window() and with_...() give new ones.")
@@ -110,17 +110,17 @@ class Panel:
     @property
     def period(self) -> pd.DateOffset:
         """The step of the calendar."""
-        return self._contents.period
+        return self.contents.period
 
     @property
     def lag(self) -> int:
         """How many periods a characteristic's date lies before its return's."""
-        return self._contents.lag
+        return self.contents.lag
 
     @property
     def returns(self) -> np.ndarray:
         """The return of each row, shape (n,)."""
-        return self._contents.returns
+        return self.contents.returns
 
     @property
     def periods(self) -> np.ndarray:
@@ -130,21 +130,21 @@ class Panel:
     @property
     def assets(self) -> pd.Categorical:
         """The asset of each row, shape (n,). The categories are the assets that have a row."""
-        codes = self._contents.sections.used.asset
-        present = np.bincount(codes, minlength=len(self._contents.assets)) > 0
+        codes = self.contents.sections.used.asset
+        present = np.bincount(codes, minlength=len(self.contents.assets)) > 0
         return pd.Categorical.from_codes(
-            (present.cumsum() - 1)[codes], self._contents.assets[present]
+            (present.cumsum() - 1)[codes], self.contents.assets[present]
         )
 
     @property
     def characteristics(self) -> tuple[str, ...]:
         """The names of the columns of :attr:`instruments` after the first."""
-        return self._contents.characteristics
+        return self.contents.characteristics
 
     @property
     def groups(self) -> dict[str, tuple[str, ...]]:
         """The characteristics of each group. Each is in exactly one."""
-        return dict(self._contents.groups)
+        return dict(self.contents.groups)
 
     @property
     def instruments(self) -> np.ndarray:
@@ -152,17 +152,17 @@ class Panel:
 
         Ties share their mean rank, and a missing characteristic takes 0.
         """
-        return self._contents.sections.used.instruments
+        return self.contents.sections.used.instruments
 
     @property
     def market_caps(self) -> np.ndarray:
         """Each row's market cap before its return, or NaN; shape (n,)."""
-        return self._contents.sections.used.facts[:, MARKET_CAP]
+        return self.contents.sections.used.facts[:, MARKET_CAP]
 
     @property
     def known(self) -> np.ndarray:
         """Whether each row's characteristics were observed, rather than filled; shape (n, L)."""
-        return self._contents.sections.used.observed
+        return self.contents.sections.used.observed
 
     @property
     def coverage(self) -> pd.Series:
@@ -173,12 +173,12 @@ class Panel:
     @property
     def faults(self) -> pd.Series:
         """How many rows each filter touched, indexed by (action, reason)."""
-        return self._contents.tally.sum().rename_axis(["action", "reason"]).rename("rows")
+        return self.contents.tally.sum().rename_axis(["action", "reason"]).rename("rows")
 
     @property
     def left_out(self) -> dict[str, str]:
         """The characteristics that could not be built, with the reason for each."""
-        return dict(self._contents.left_out)
+        return dict(self.contents.left_out)
 
     def window(self, start: DateLike | None = None, end: DateLike | None = None) -> Self:
         """Keep the returns dated from ``start`` to ``end``, both included. Ranks do not change."""
@@ -189,7 +189,7 @@ class Panel:
                 f"The panel has no return between start={start} and end={end}; "
                 f"it runs from {label(self.dates[0])} to {label(self.dates[-1])}."
             )
-        whole = self._contents
+        whole = self.contents
         used, idle = whole.sections
         rows = used.locate(dates[0], dates[-1])
         idle = join(idle.between(dates[0], dates[-1]), whole.sections.on(dates[-1] + self.period))
@@ -211,13 +211,13 @@ class Panel:
             )
         if not np.isfinite(values).all():
             row = int(np.isfinite(values).argmin())
-            date = pd.Timestamp(self._contents.sections.used.date[row])
+            date = pd.Timestamp(self.contents.sections.used.date[row])
             raise InputError(f"The return of {self.assets[row]} on {label(date)} is not finite.")
-        used, idle = self._contents.sections
+        used, idle = self.contents.sections
         facts = used.facts.copy()
         facts[:, FIRST_DAY_RETURN] = np.nan
         sections = CrossSections(used._replace(facts=facts), idle)
-        return self._of(self._contents._replace(returns=values.astype(float), sections=sections))
+        return self._of(self.contents._replace(returns=values.astype(float), sections=sections))
 
     def with_characteristics(
         self, frame: pd.DataFrame, groups: Mapping[str, Sequence[str]] | None = None
@@ -239,8 +239,8 @@ class Panel:
             groups = {key: members for key, members in kept.items() if members}
         table = checked_long_frame(frame, "The frame", names)
         return self._of(
-            self._contents._replace(
-                sections=rank_again(self._contents, table, names),
+            self.contents._replace(
+                sections=rank_again(self.contents, table, names),
                 characteristics=names,
                 groups=checked_groups(groups, names),
                 left_out={},
@@ -252,7 +252,7 @@ class Panel:
 
         There is a row for every asset eligible then, whether or not its next return came.
         """
-        rows = self._contents.sections.on(self.dates[-1] + self.period)
+        rows = self.contents.sections.on(self.dates[-1] + self.period)
         if not len(rows.asset):
             remedy = (
                 "too few assets were eligible then. End the window on an earlier date"
@@ -262,12 +262,12 @@ class Panel:
             raise InputError(
                 f"The instruments at the close of {label(self.dates[-1])} are unknown: {remedy}."
             )
-        assets = self._contents.assets[rows.asset]
+        assets = self.contents.assets[rows.asset]
         return pd.DataFrame(rows.instruments, assets, ["constant", *self.characteristics])
 
-    def _eligible(self) -> Iterator[tuple[Rows, np.ndarray]]:
+    def eligible(self) -> Iterator[tuple[Rows, np.ndarray]]:
         """For each date: all who could have been held, and their returns, NaN if none came."""
-        used, idle = self._contents.sections
+        used, idle = self.contents.sections
         for date, start, stop in zip(self.dates, self.bounds, self.bounds[1:], strict=False):
             lost = idle.between(date, date)
             returns = np.append(self.returns[start:stop], np.full(len(lost.asset), np.nan))

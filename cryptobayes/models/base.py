@@ -67,7 +67,7 @@ class Model(ABC):
     def pymc(self) -> pm.Model:
         """The generative PyMC model."""
         with pm.Model(model=None) as model:
-            self._declare()
+            self.declare()
         return model
 
     @abstractmethod
@@ -119,7 +119,7 @@ class Model(ABC):
         if warm_start is not None:
             check_fit(warm_start, type(self))
         each, earlier = (
-            self._sweeps if sweeps is None else sweeps,
+            self.default_sweeps if sweeps is None else sweeps,
             getattr(warm_start, "posterior", None),
         )
         settings = Sampling(draws, tune, chains, cores, each, progressbar, earlier)
@@ -138,12 +138,12 @@ class Model(ABC):
         """
         rng = generator(seed)
         for _ in range(_SIMULATION_TRIES):
-            draw = next(self._each_draw(prior := self.sample_prior(1, parameters, rng)))
-            response = self._replicate(draw, rng)
+            draw = next(self.each_draw(prior := self.sample_prior(1, parameters, rng)))
+            response = self.replicate(draw, rng)
             with contextlib.suppress(FloatingPointError):
                 if not (np.abs(response) > 1e100).any():
-                    simulated = self._with_response(response)
-                    truth = simulated._derive(prior).isel(chain=0, draw=0, drop=True)
+                    simulated = self.with_response(response)
+                    truth = simulated.derive(prior).isel(chain=0, draw=0, drop=True)
                     return Simulation(simulated, truth)
         raise InputError("The simulated series overflows: its own-lag coefficient is explosive.")
 
@@ -158,8 +158,8 @@ class Model(ABC):
         )
         rng = generator(seed)
         prior = self.sample_prior(draws, seed=rng)
-        observed, replicated = self._replications(prior, rng)
-        groups = {"prior": self._derive(prior), "prior_predictive": replicated}
+        observed, replicated = self.replications(prior, rng)
+        groups = {"prior": self.derive(prior), "prior_predictive": replicated}
         return xr.DataTree.from_dict(groups | {"observed_data": observed})
 
     def sample_prior(
@@ -189,7 +189,7 @@ class Model(ABC):
             {dim: list(model.coords[dim]) for name in free for dim in dims[name]},
         )
 
-    def _with_chances(self, chances: Callable[[Equation], ArrayLike], scale: float = 1) -> Self:
+    def with_chances(self, chances: Callable[[Equation], ArrayLike], scale: float = 1) -> Self:
         """The same model with other prior inclusion probabilities, and its slabs rescaled."""
         model: Any = self
         priors = model.priors
@@ -203,48 +203,48 @@ class Model(ABC):
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def __repr__(self) -> str:
-        return "\n  ".join(self._describe())
+        return "\n  ".join(self.describe())
 
     # What each model supplies to the shared routines.
 
     @abstractmethod
-    def _declare(self) -> None:
+    def declare(self) -> None:
         """Add the variables to the current PyMC model."""
 
     @abstractmethod
-    def _describe(self) -> list[str]:
+    def describe(self) -> list[str]:
         """The lines of the summary."""
 
     @property
     @abstractmethod
-    def _sweeps(self) -> int:
+    def default_sweeps(self) -> int:
         """Per stored draw, by default."""
 
-    def _starts(self) -> dict[str, Any]:
+    def initial_values(self) -> dict[str, Any]:
         """Initial values. Chains start from different models, so that R-hat can tell."""
         return {each.indicator: "prior" for each in self.equations if each.candidates}
 
     @abstractmethod
-    def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
+    def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         """Add what users read, in their units, to draws of the free variables."""
 
     @abstractmethod
-    def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
+    def total_log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         """Of all the modelled data in the user's units, by (chain, draw)."""
 
     @abstractmethod
-    def _log_densities(self, draw: Draw) -> Floats:
+    def log_densities(self, draw: Draw) -> Floats:
         """Of each modelled date given the earlier ones; NaN where nothing is observed."""
 
     @abstractmethod
-    def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
+    def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         """Simulate the response at one draw."""
 
-    def _observed_part(self, response: Floats) -> np.ndarray:
+    def observed_part(self, response: Floats) -> np.ndarray:
         """A simulated response as the graph's observed variable holds it."""
         return response
 
-    def _replications(self, draws: xr.Dataset, seed: Seed) -> tuple[xr.Dataset, xr.Dataset]:
+    def replications(self, draws: xr.Dataset, seed: Seed) -> tuple[xr.Dataset, xr.Dataset]:
         """The observed variable, and a replication of it at each draw."""
         (rv,), rng = self.pymc.observed_RVs, generator(seed)
         data, dims = self.pymc.rvs_to_values[rv].data, self.pymc.named_vars_to_dims.get(rv.name)
@@ -254,30 +254,28 @@ class Model(ABC):
             else {f"{rv.name}_dim_0": range(len(data))}
         )
         check_storage(draws.sizes["chain"] * draws.sizes["draw"] * len(data), "The replications")
-        values = [
-            self._observed_part(self._replicate(draw, rng)) for draw in self._each_draw(draws)
-        ]
+        values = [self.observed_part(self.replicate(draw, rng)) for draw in self.each_draw(draws)]
         replicated = by_draw(values, draws, **coords).to_dataset(name=rv.name)
         return xr.Dataset({rv.name: (list(coords), data)}, coords), replicated
 
     @abstractmethod
-    def _with_surrogates(self, rng: np.random.Generator) -> Self:
+    def with_surrogates(self, rng: np.random.Generator) -> Self:
         """The same model on covariates that look like its own, but cannot matter."""
 
     @abstractmethod
-    def _with_response(self, response: Floats) -> Self:
+    def with_response(self, response: Floats) -> Self:
         """The same model, constants included, of a simulated response."""
 
     @abstractmethod
-    def _extended(self, end: DateLike | None) -> Self:
+    def extended(self, end: DateLike | None) -> Self:
         """The same model, constants included, running on to a later date."""
 
     @abstractmethod
-    def _updated(self, data: Any, X: pd.DataFrame | None) -> Self:
+    def updated(self, data: Any, X: pd.DataFrame | None) -> Self:
         """The same model, constants included, running on through newer data."""
 
     @abstractmethod
-    def _forecast(
+    def simulate_ahead(
         self,
         posterior: xr.Dataset,
         h: int,
@@ -286,7 +284,7 @@ class Model(ABC):
     ) -> Forecast:
         """Simulate the h periods after the last modelled date."""
 
-    def _each_draw(self, posterior: xr.Dataset) -> Iterator[Draw]:
+    def each_draw(self, posterior: xr.Dataset) -> Iterator[Draw]:
         """The free variables at each draw, chain by chain."""
         arrays = {rv.name: np.array(posterior[rv.name], order="C") for rv in self.pymc.free_RVs}
         for position in np.ndindex(posterior.sizes["chain"], posterior.sizes["draw"]):

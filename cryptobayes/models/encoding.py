@@ -77,7 +77,7 @@ def _parts(value: Any) -> tuple[str, Mapping[str, Any]]:
         return _NAMES[type(value)], {name: getattr(value, name) for name in names}
     match value:
         case Panel():
-            return "Panel", {"contents": value._contents}
+            return "Panel", {"contents": value.contents}
         case pd.DataFrame():
             return "DataFrame", {
                 "data": value.to_numpy(),

@@ -119,7 +119,7 @@ class Fit[M: Model]:
             joined = xr.concat([each[name].to_dataset() for each in (self.idata, more)], "draw")
             tree[name] = joined.assign_coords(draw=range(joined.sizes["draw"]))
         # IPCA's factors are matched across all the draws, so what is derived is derived again.
-        posterior = model._derive(tree["posterior"].to_dataset())
+        posterior = model.derive(tree["posterior"].to_dataset())
         tree["posterior"] = posterior.assign_attrs(complete=more["posterior"].attrs["complete"])
         return _judged(Fit(model, tree))
 
@@ -138,7 +138,7 @@ class Fit[M: Model]:
         (observed,) = self.idata["observed_data"].to_dataset().values()
         default = max(1, min(1_000, _REPLICATED_VALUES // observed.size))
         tree = self.thinned(default if draws is None else draws).idata.copy()
-        tree["observed_data"], tree["posterior_predictive"] = self.model._replications(
+        tree["observed_data"], tree["posterior_predictive"] = self.model.replications(
             tree["posterior"].to_dataset(), seed
         )
         return tree
@@ -147,7 +147,7 @@ class Fit[M: Model]:
         """The draws with a ``log_likelihood`` group for ``az.loo``: each date given its past."""
         model, posterior = self.model, self.posterior
         check_storage(posterior["loglik"].size * len(model.dates), "The log-likelihood terms")
-        terms = [model._log_densities(draw) for draw in model._each_draw(posterior)]
+        terms = [model.log_densities(draw) for draw in model.each_draw(posterior)]
         by_date = by_draw(terms, posterior, date=model.dates.rename("date")).dropna("date")
         tree = self.idata.copy()
         tree["log_likelihood"] = by_date.to_dataset(name=model.pymc.observed_RVs[0].name)
@@ -164,7 +164,7 @@ class Fit[M: Model]:
             The series (or prices) and covariates, either whole or only the new rows; where they
             overlap the old ones, they win. For IPCA, a newer panel.
         """
-        model, last = self.model._updated(data, X), self.model.dates[-1]
+        model, last = self.model.updated(data, X), self.model.dates[-1]
         if model.dates[-1] <= last:
             raise InputError(
                 f"The newer data, with their covariates, do not go past {label(last)}."
@@ -183,7 +183,7 @@ class Fit[M: Model]:
         if model == "top" and draws:
             _, first, counts = np.unique(np.hstack([*draws.values()]), True, False, True, axis=0)
             chosen = {name: each[first[counts.argmax()]] for name, each in draws.items()}
-        return self.model._with_chances(lambda equation: chosen[equation.indicator]).fit(**settings)
+        return self.model.with_chances(lambda equation: chosen[equation.indicator]).fit(**settings)
 
     def forecast(
         self,
@@ -214,7 +214,7 @@ class Fit[M: Model]:
             fit = finished(
                 self.refit(model, draws=draws, chains=chains, seed=rng, progressbar=False)
             )
-        return fit.model._forecast(fit.posterior, h, covariates, rng)
+        return fit.model.simulate_ahead(fit.posterior, h, covariates, rng)
 
     def log_predictive(self, end: DateLike | None = None) -> pd.Series:
         """Score the model's data after its last modelled date, up to ``end``.
@@ -222,14 +222,14 @@ class Fit[M: Model]:
         Each value is the log density of one date given the earlier ones, averaged over the
         posterior draws. Neither the parameters nor the scaling learn from the later data.
         """
-        later = self.model._extended(end)
+        later = self.model.extended(end)
         scored = later.dates > self.model.dates[-1]
         if not scored.any():
             raise InputError(f"The model has no data to score after {label(self.model.dates[-1])}.")
         total, posterior = np.full(scored.sum(), -np.inf), self.posterior
         with np.errstate(invalid="ignore"):
-            for draw in self.model._each_draw(posterior):
-                total = np.logaddexp(total, later._log_densities(draw)[scored])
+            for draw in self.model.each_draw(posterior):
+                total = np.logaddexp(total, later.log_densities(draw)[scored])
         total -= np.log(posterior["loglik"].size)
         return pd.Series(total, later.dates[scored], name="log_predictive").dropna()
 

@@ -71,7 +71,7 @@ class Logit(SeriesModel):
     priors: LogitPriors = field(default_factory=LogitPriors)
     simulated: pd.Series | None = None  # events that replace the observed ones
 
-    _sweeps = 5
+    default_sweeps = 5
     headline = ()
 
     def __post_init__(self) -> None:
@@ -111,9 +111,9 @@ class Logit(SeriesModel):
         kind = ReversibleJumpStep if self.equations[0].candidates else PolyaGammaStep
         return kind(self.pymc.free_RVs, sweeps=sweeps, model=self.pymc)
 
-    def _declare(self) -> None:
+    def declare(self) -> None:
         pm.modelcontext(None).add_coord("date", self.events.index)
-        logit = self._design @ self.equations[0].declare()
+        logit = self.design @ self.equations[0].declare()
         pm.Bernoulli("event", logit_p=logit, observed=self.events.to_numpy(int), dims="date")
 
     # The data
@@ -163,26 +163,26 @@ class Logit(SeriesModel):
         return OwnHistory.none(self.events.to_numpy())
 
     @cached_property
-    def _volatility(self) -> Floats:
+    def volatility(self) -> Floats:
         """The standardised own-volatility terms of each modelled date, and of the next."""
         if not self.own_history:
             return np.empty((len(self.dates) + 1, 0))
         return self.constants.history.terms(self._split_returns()[1])[:, 1:]
 
-    def _rows(self, volatility: Floats, covariates: Floats) -> Floats:
+    def design_rows(self, volatility: Floats, covariates: Floats) -> Floats:
         constants = self.constants
         # Without own history this is an ordinary regression, which extrapolates as one does.
         scale = constants.carried if self.own_history else constants.covariates.standardise
         return np.column_stack([np.ones(len(covariates)), volatility, scale(covariates)])
 
     @cached_property
-    def _design(self) -> Floats:
-        rows = self._rows(self._volatility[:-1], self.sample.covariates.to_numpy(float))
+    def design(self) -> Floats:
+        rows = self.design_rows(self.volatility[:-1], self.sample.covariates.to_numpy(float))
         return rows[self.sample.response.notna()]
 
     # What the shared routines need
 
-    def _describe(self) -> list[str]:
+    def describe(self) -> list[str]:
         event = (
             "" if self.threshold is None else f" of a return of {100 * self.threshold:g}% or more"
         )
@@ -195,7 +195,7 @@ class Logit(SeriesModel):
             * draw["logit_slab"]
         )
 
-    def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
+    def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         own, covariates = self.constants.history.scaling, self.constants.covariates
         centre = np.concatenate([own.centre[1:], covariates.centre])
         spread = np.concatenate([own.spread[1:], covariates.spread])
@@ -205,10 +205,10 @@ class Logit(SeriesModel):
 
     def _log_chances(self, coefficients: Floats) -> Floats:
         """Of each observed event or non-event, for coefficients (..., term)."""
-        against = (coefficients @ self._design.T) * (1 - 2 * self.events.to_numpy())
+        against = (coefficients @ self.design.T) * (1 - 2 * self.events.to_numpy())
         return -np.maximum(against, 0) - np.log1p(np.exp(-np.abs(against)))
 
-    def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
+    def total_log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         coefficients = self.equations[0].standardised(posterior).to_numpy()
         flat = coefficients.reshape(-1, coefficients.shape[-1])
         batches = np.array_split(flat, 1 + len(flat) * len(self.events) // 200_000)
@@ -220,22 +220,22 @@ class Logit(SeriesModel):
         filled[self.sample.response.notna()] = values
         return filled
 
-    def _log_densities(self, draw: Draw) -> Floats:
+    def log_densities(self, draw: Draw) -> Floats:
         return self._on_dates(self._log_chances(self._coefficients(draw)))
 
-    def _chances(self, draw: Draw) -> Floats:
-        return expit(self._design @ self._coefficients(draw))
+    def chances(self, draw: Draw) -> Floats:
+        return expit(self.design @ self._coefficients(draw))
 
-    def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        return self._on_dates(rng.random(len(self.events)) < self._chances(draw))
+    def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        return self._on_dates(rng.random(len(self.events)) < self.chances(draw))
 
-    def _observed_part(self, response: Floats) -> np.ndarray:
+    def observed_part(self, response: Floats) -> np.ndarray:
         return response[~np.isnan(response)].astype(int)
 
-    def _with_response(self, response: Floats) -> Self:
+    def with_response(self, response: Floats) -> Self:
         return replace(self, simulated=pd.Series(response, self.dates))
 
-    def _forecast(
+    def simulate_ahead(
         self,
         posterior: xr.Dataset,
         h: int,
@@ -244,12 +244,12 @@ class Logit(SeriesModel):
     ) -> EventForecast:
         dates = future_dates(self.dates[-1], self.sample.period, h)
         paths = zip(
-            continuations(self._volatility, 1, h, rng),
+            continuations(self.volatility, 1, h, rng),
             covariate_paths(self.sample, dates, covariates, rng),
             strict=True,
         )
-        designs = itertools.starmap(self._rows, paths)
-        logits = [next(designs) @ self._coefficients(draw) for draw in self._each_draw(posterior)]
+        designs = itertools.starmap(self.design_rows, paths)
+        logits = [next(designs) @ self._coefficients(draw) for draw in self.each_draw(posterior)]
         chance = by_draw(expit(logits), posterior, date=dates).rename("probability")
         events = (chance > rng.random(chance.shape)).astype(int).rename("event")
         return EventForecast(events, chance)

@@ -58,7 +58,7 @@ class Selection:
         object.__setattr__(self, "always", always)
         if isinstance(self.probability, Mapping):
             object.__setattr__(self, "probability", dict(self.probability))
-        for chance in self._by_term().values() if self._by_term() else [self._chance("")]:
+        for chance in self.by_term().values() if self.by_term() else [self._chance("")]:
             if not (isinstance(chance, numbers.Real) and 0 <= chance <= 1):
                 raise InputError(f"A prior probability must lie from 0 to 1: {chance!r}.")
         if self.expected_size is not None:
@@ -69,7 +69,7 @@ class Selection:
             for shape in self.beta_binomial:
                 _check_positive(shape, "Each shape of beta_binomial")
 
-    def _by_term(self) -> Mapping[str, float]:
+    def by_term(self) -> Mapping[str, float]:
         return self.probability if isinstance(self.probability, Mapping) else {}
 
     def _chance(self, term: str) -> float:
@@ -79,7 +79,7 @@ class Selection:
 
     def candidates(self, terms: Sequence[str], equation: str) -> tuple[str, ...]:
         """Those of ``terms`` that are not always in."""
-        for term in (*self.always, *self._by_term()):
+        for term in (*self.always, *self.by_term()):
             if term not in terms:
                 raise InputError(
                     f"The {equation} prior names {term!r}, which is not among its terms: "
@@ -122,7 +122,7 @@ class Priors:
         selection, slab = (
             (equation.name, f"{equation.name}_slab_sd") if named else ("selection", "slab_sd")
         )
-        certain = {term: p for term, p in equation.selection._by_term().items() if p in (0, 1)}
+        certain = {term: p for term, p in equation.selection.by_term().items() if p in (0, 1)}
         changes: dict[str, Any] = {
             selection: Selection({**chances, **certain}, always=equation.selection.always),
             slab: scale * getattr(self, slab),

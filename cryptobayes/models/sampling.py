@@ -60,7 +60,7 @@ def sample(model: Model, settings: Sampling, rng: np.random.Generator) -> xr.Dat
                 chains=chains,
                 cores=min(cores, chains),
                 step=step,
-                initvals=model._starts()
+                initvals=model.initial_values()
                 if warm_start is None
                 else _warm(model, warm_start, chains),
                 random_seed=rng,
@@ -73,8 +73,8 @@ def sample(model: Model, settings: Sampling, rng: np.random.Generator) -> xr.Dat
         raw, stats = idata["posterior"].to_dataset(), idata["sample_stats"].to_dataset()
         if raw.sizes["draw"] < _FEWEST_DRAWS:
             raise KeyboardInterrupt
-        posterior = model._derive(raw)
-        posterior["loglik"] = ("chain", "draw"), model._log_likelihood(posterior, stats)
+        posterior = model.derive(raw)
+        posterior["loglik"] = ("chain", "draw"), model.total_log_likelihood(posterior, stats)
     complete = int(posterior["loglik"].size == chains * draws)
     idata["posterior"] = posterior.assign_attrs(
         sweeps=sweeps, trained_to=label(model.dates[-1]), complete=complete
@@ -131,7 +131,7 @@ def _warm(model: Model, earlier: xr.Dataset, chains: int) -> list[dict[str, Any]
         and all(tuple(last[dim].to_numpy()) == graph.coords[dim] for dim in last[rv.name].dims[1:])
     ]
     return [
-        model._starts()
+        model.initial_values()
         | {name: last[name].to_numpy()[chain % last.sizes["chain"]] for name in names}
         for chain in range(chains)
     ]

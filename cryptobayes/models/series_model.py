@@ -84,10 +84,10 @@ class SeriesModel(Model):
     def with_covariates(self, X: pd.DataFrame | None) -> Self:
         return replace(self, X=X, constants=None)
 
-    def _with_surrogates(self, rng: np.random.Generator) -> Self:
+    def with_surrogates(self, rng: np.random.Generator) -> Self:
         return self.with_covariates(surrogate_series(self.sample.known, rng))
 
-    def _updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
+    def updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
         newer = checked_series(data, "the newer series")
         y = newer.combine_first(self.y[self.y.index <= max([self.dates[-1], *newer.index[:1]])])
         X = self.X if X is None else checked_frame(X, "the newer X").combine_first(self.X)
@@ -109,7 +109,7 @@ class SeriesModel(Model):
             lines.append(f"the response runs on to {label(last)}, but the covariates do not")
         return lines
 
-    def _extended(self, end: DateLike | None) -> Self:
+    def extended(self, end: DateLike | None) -> Self:
         _ = self.sample.period
         return replace(self, start=self.dates[0], end=end)
 

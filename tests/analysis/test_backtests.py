@@ -122,7 +122,7 @@ def test_intervals_cover_on_data_from_the_model():
         "transition_slab": [[3, -0.3, 0, 0, 1, 0], [2, 0.3, 0, 0, 0, 1]],
     }
     simulated = model.simulate(truth, seed=2).model
-    fit = fit_at(simulated._extended(simulated.dates[-1]), 400, **truth)
+    fit = fit_at(simulated.extended(simulated.dates[-1]), 400, **truth)
     origins = np.arange(150, n - 40, 30)
     view = series._predictive(fit, simulated, origins, [1, 7, 30], np.random.default_rng(3))
     y = simulated.sample.response.to_numpy()

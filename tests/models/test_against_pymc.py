@@ -49,7 +49,7 @@ def compare(model, draws, **options):
         for name in ours
         if name not in ("loglik", "beta_coefficient", "factor_mean", "factor_sd")
     ]
-    assert_same_posterior(ours, model._derive(theirs.posterior.to_dataset()), names)
+    assert_same_posterior(ours, model.derive(theirs.posterior.to_dataset()), names)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_only_a_narrow_failure_earns_a_second_run():
 def test_a_second_run_has_longer_sweeps(monkeypatch):
     monkeypatch.setattr("cryptobayes.models.fitting.shortfall", lambda *_: 3)
     options = {"seed": 1, "cores": 1, "progressbar": False}
-    assert MODEL.fit(**options).posterior.attrs["sweeps"] == 3 * MODEL._sweeps
+    assert MODEL.fit(**options).posterior.attrs["sweeps"] == 3 * MODEL.default_sweeps
     assert MODEL.fit(sweeps=2, **options).posterior.attrs["sweeps"] == 2
 
 

@@ -36,7 +36,7 @@ def test_the_same_seed_gives_the_same_draws_on_any_cores(kind):
 @each_model
 def test_stored_log_likelihood_is_the_graphs(kind):
     fit = quick_fit(build(kind), 5)
-    *_, last = fit.model._each_draw(fit.posterior)
+    *_, last = fit.model.each_draw(fit.posterior)
     assert float(fit.posterior["loglik"][-1, -1]) == pytest.approx(
         graph_log_likelihood(fit.model, last)
     )

@@ -26,7 +26,7 @@ WIDE = cb.IPCAPriors(alpha_slab_sd=0.5, beta_slab_sd=0.5, variance_shape=4, vari
 
 def dense_periods(model, draw):
     """Each period's rows, and the mean and covariance of its returns, written out in full."""
-    theta, scale = model._structure(draw), model.constants.scale
+    theta, scale = model.structure(draw), model.constants.scale
     for t, (start, stop) in enumerate(itertools.pairwise(model.sample.bounds)):
         g = (
             np.empty(0)
@@ -73,7 +73,7 @@ def test_logp_matches_a_dense_multivariate_density(panel, factors, options):
             for rows, *moments in dense_periods(model, draw)
         ]
 
-    np.testing.assert_allclose(model._log_densities(draw), dense(panel.returns))
+    np.testing.assert_allclose(model.log_densities(draw), dense(panel.returns))
     assert graph_log_likelihood(model, draw) == pytest.approx(sum(dense(panel.returns)))
     assert graph_log_likelihood(model, draw, other) == pytest.approx(sum(dense(other)))
 
@@ -130,13 +130,13 @@ def test_loadings_of_low_rank_are_padded():
 def test_r_squared_matches_a_row_by_row_calculation():
     fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE), 10)
     model, shares = fit.model, []
-    for draw in model._each_draw(fit.posterior):
+    for draw in model.each_draw(fit.posterior):
         errors = np.zeros(2)
         for rows, mean, covariance in dense_periods(model, draw):
             betas = (
                 model.constants.scale
                 * model.sample.instruments[rows]
-                @ model._structure(draw).gamma_beta
+                @ model.structure(draw).gamma_beta
             )
             surprise = model.sample.returns[rows] - mean
             unexplained = surprise - betas @ betas.T @ np.linalg.solve(covariance, surprise)

@@ -14,7 +14,7 @@ def oracle(model):
     with warnings.catch_warnings(action="ignore"):
         import ipca
 
-        panel, Z = model.sample, model._design.instruments.copy()
+        panel, Z = model.sample, model.design.instruments.copy()
         rows = {
             "X": Z,
             "y": panel.returns.copy(),

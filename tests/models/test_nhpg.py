@@ -26,7 +26,7 @@ PLAIN = {"own_history": False, "tails": "normal"}
 def test_likelihood_and_regimes_match_statsmodels(own_history):
     model = cb.NHPG(Y, X, own_history=own_history, tails="normal", scale="constant", priors=TAME)
     fit = fit_at(model, mean_included=1, transition_included=1)
-    truth, draw = fit.posterior.isel(chain=0, draw=0), next(model._each_draw(fit.posterior))
+    truth, draw = fit.posterior.isel(chain=0, draw=0), next(model.each_draw(fit.posterior))
     in_mean = in_stay = X.shift().iloc[1:].assign(intercept=1.0)
     if own_history:
         size = (Y - np.polyval(np.polyfit(Y[:-1], Y[1:], 1), Y.shift())).abs()
@@ -50,7 +50,7 @@ def test_likelihood_and_regimes_match_statsmodels(own_history):
         parameters[theirs.parameters[k, "variance"]] = float(truth["sigma"][k]) ** 2
     result = theirs.smooth(parameters)
 
-    assert model._log_densities(draw).sum() == pytest.approx(result.llf)
+    assert model.log_densities(draw).sum() == pytest.approx(result.llf)
     assert graph_log_likelihood(model, draw) == pytest.approx(result.llf)
     for kind in ("predicted", "filtered", "smoothed"):
         expected = getattr(result, f"{kind}_marginal_probabilities")
@@ -64,11 +64,11 @@ def test_likelihood_and_regimes_match_statsmodels(own_history):
 def test_graph_and_kernels_agree_also_on_other_values(options):
     model = cb.NHPG(Y.drop(Y.index[40:43]), X, priors=TAME, **options)
     draw = one_draw(model)
-    assert graph_log_likelihood(model, draw) == pytest.approx(np.nansum(model._log_densities(draw)))
+    assert graph_log_likelihood(model, draw) == pytest.approx(np.nansum(model.log_densities(draw)))
     other = model.simulate(draw, seed=1).model
-    value = other._design.y[other._design.present]
+    value = other.design.y[other.design.present]
     assert graph_log_likelihood(model, draw, value) == pytest.approx(
-        np.nansum(other._log_densities(draw))
+        np.nansum(other.log_densities(draw))
     )
 
 
@@ -76,8 +76,8 @@ def test_pymc_replicates_from_the_graph_as_simulate_does():
     model = cb.NHPG(Y[:30], X, priors=TAME)
     fit = fit_at(model, 1500)
     drawn = pm.sample_posterior_predictive(fit.idata, model.pymc, random_seed=1, progressbar=False)
-    rng, draw = np.random.default_rng(2), next(model._each_draw(fit.posterior))
-    ours = np.array([model._replicate(draw, rng) for _ in range(1500)])
+    rng, draw = np.random.default_rng(2), next(model.each_draw(fit.posterior))
+    ours = np.array([model.replicate(draw, rng) for _ in range(1500)])
     for date in (0, 10, -1):
         assert (
             stats.ks_2samp(drawn.posterior_predictive["y"][0, :, date], ours[:, date]).pvalue > 1e-4
@@ -89,16 +89,16 @@ def test_forecast_starts_from_the_last_filtered_state():
         Y, X, end=Y.index[-2], states=3, priors=TAME, tails="student", scale="volatility"
     )
     fit = fit_at(model, 6000)
-    forecast, later = fit.forecast(1, seed=1), cb.Fit(model._extended(None), fit.idata)
+    forecast, later = fit.forecast(1, seed=1), cb.Fit(model.extended(None), fit.idata)
     assert list(forecast.summary().index) == [Y.index[-1]]
     assert_mean(
         np.eye(3)[forecast.states[..., 0]], cb.regimes(later, "predicted").iloc[-1].to_numpy()
     )
 
     # The draws follow the density that scores the next date.
-    draw, grid = next(model._each_draw(fit.posterior)), np.linspace(-1.5, 1.5, 31)
+    draw, grid = next(model.each_draw(fit.posterior)), np.linspace(-1.5, 1.5, 31)
     observed = [cb.NHPG(**vars_of(model, Y.mask(Y.index == Y.index[-1], value))) for value in grid]
-    density = [np.exp(each._log_densities(draw)[-1]) for each in observed]
+    density = [np.exp(each.log_densities(draw)[-1]) for each in observed]
     for half in (slice(16), slice(15, None)):
         inside = (forecast.draws > grid[half][0]) & (forecast.draws < grid[half][-1])
         assert_mean(inside, np.trapezoid(density[half], grid[half]))
@@ -137,7 +137,7 @@ def test_given_covariates_act_one_period_later():
 
 def test_later_data_change_no_earlier_filtered_value():
     fit = quick_fit(cb.NHPG(Y, X, end=Y.index[80]), 10)
-    longer = cb.Fit(fit.model._extended(None), fit.idata)
+    longer = cb.Fit(fit.model.extended(None), fit.idata)
     pd.testing.assert_frame_equal(cb.regimes(longer, "filtered")[:80], cb.regimes(fit, "filtered"))
 
 
@@ -147,14 +147,16 @@ def test_relabelling_permutes_every_array_together():
     ordered = order_states(raw)
     assert (ordered["variance"].diff("state") > 0).all()
     assert (raw["variance"].diff("state") < 0).any()
-    for before, after in zip(model._each_draw(raw), model._each_draw(ordered), strict=True):
-        np.testing.assert_allclose(model._log_densities(after), model._log_densities(before))
+    for before, after in zip(model.each_draw(raw), model.each_draw(ordered), strict=True):
+        np.testing.assert_allclose(model.log_densities(after), model.log_densities(before))
 
 
 def test_chains_with_opposite_labels_agree(monkeypatch):
     model, posteriors = cb.NHPG(Y, X, **PLAIN), []
     for variance in ([0.05, 2.0], [2.0, 0.05]):
-        monkeypatch.setattr(cb.NHPG, "_starts", lambda self, v=variance: {"variance": np.array(v)})
+        monkeypatch.setattr(
+            cb.NHPG, "initial_values", lambda self, v=variance: {"variance": np.array(v)}
+        )
         posteriors.append(quick_fit(model, 1000).posterior)
     for name in ("sigma", "mean_coefficient", "transition_coefficient"):
         assert_mean(posteriors[0][name] - posteriors[1][name][::-1].to_numpy(), 0)
@@ -163,7 +165,7 @@ def test_chains_with_opposite_labels_agree(monkeypatch):
 def test_a_covariate_on_one_date_moves_exactly_the_next_transition():
     pulse = pd.DataFrame({"pulse": (X.index == X.index[50]).astype(float)}, X.index)
     model = cb.NHPG(Y, pulse, priors=TAME, **PLAIN)
-    staying = model._chain(one_draw(model, transition_included=1)).transition[0, 0]
+    staying = model.chain(one_draw(model, transition_included=1)).transition[0, 0]
     assert list(model.dates[staying != staying[0]]) == [X.index[51]]
 
 
@@ -180,7 +182,7 @@ def test_huge_logits_and_an_outlier_stay_finite():
     wild = Y.mask(Y.index == Y.index[60], 50 * Y.std())
     model = cb.NHPG(wild, X, priors=TAME, **PLAIN)
     fit = fit_at(model, transition_slab=[[800, 0, 0], [-800, 0, 0]], variance=[1e-4, 1.0])
-    assert np.isfinite(model._log_densities(next(model._each_draw(fit.posterior)))).all()
+    assert np.isfinite(model.log_densities(next(model.each_draw(fit.posterior)))).all()
     np.testing.assert_allclose(cb.regimes(fit, "smoothed").sum(axis=1), 1)
     assert np.isfinite(quick_fit(cb.NHPG(wild, X)).posterior["loglik"]).all()
 

@@ -63,19 +63,19 @@ def give_data(model, step, response):
     if isinstance(model, cb.Logit):
         step.read.current = step.read.current._replace(observed=response)
         return lambda draw: (
-            -np.logaddexp(0, (1 - 2 * response) * (model._design @ model._coefficients(draw))).sum()
+            -np.logaddexp(0, (1 - 2 * response) * (model.design @ model._coefficients(draw))).sum()
         )
     priors, theta = model._kernel_priors, model._template._replace
     if isinstance(model, cb.NHPG):
-        data = step.data = model._design.observations(response)
+        data = step.data = model.design.observations(response)
         return lambda draw: switching.run_filter(
             data, priors, theta(**draw)
         ).forward.log_density.sum()
-    data = step.data = model._design.statistics(response / model.constants.scale)
+    data = step.data = model.design.statistics(response / model.constants.scale)
 
     def log_likelihood(draw):
         marginal = ipca.integrate_factors(
-            data, model._structure(draw).gamma_beta, draw["variance"][0]
+            data, model.structure(draw).gamma_beta, draw["variance"][0]
         )
         return ipca.log_densities(data, priors, theta(**draw), marginal).sum()
 
@@ -90,7 +90,7 @@ def worst_z_score(model, n=10_000, spoil=lambda step: None):
     step.step(point)
     draws, gains = [], []
     for _ in range(n):
-        log_likelihood = give_data(model, step, model._replicate(draw, rng))
+        log_likelihood = give_data(model, step, model.replicate(draw, rng))
         spoil(step)
         point, before = step.step(point)[0], log_likelihood(draw)
         draw = {name: _constrained(key, point[key]) for name, key in keys.items()}

@@ -139,7 +139,7 @@ def _worlds(
     fit: LeastSquares, blocks: dict[str, Flags], equation: str, by: str
 ) -> Iterator[tuple[_World, list[str]]]:
     """Each set of data to resample, with the terms whose tests it serves."""
-    problem, (gamma, factors, *_), k = fit.model._problem, fit.solution, fit.model.factors
+    problem, (gamma, factors, *_), k = fit.model.problem, fit.solution, fit.model.factors
     residual = problem.managed - problem.fitted(gamma @ factors)
 
     def without(block: Flags | bool) -> _World:

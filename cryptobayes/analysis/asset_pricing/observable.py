@@ -71,7 +71,7 @@ def observable_factors(
     for name in always:
         if name not in names and name not in USUAL:
             raise InputError(f"always names {name!r}, which is no portfolio of this panel.")
-    problem = model._problem
+    problem = model.problem
     check_identified(problem, model)
     series = np.vstack([portfolios.loc[model.dates, names].to_numpy().T, problem.drivers]).copy()
     normal, score = normal_matrix(problem, series).transpose(1, 0, 3, 2), series @ problem.managed.T

@@ -174,6 +174,6 @@ def _fitted_rows(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
     if isinstance(fit, StaticPCA):
         yield fit.fitted
         return
-    design = fit.model._design
+    design = fit.model.design
     for each in each_estimate(fit, draws=_QUARTILE_DRAWS):
         yield np.array([design.spread(each.slopes.T), design.instruments @ each.expected])

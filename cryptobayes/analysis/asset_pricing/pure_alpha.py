@@ -138,8 +138,8 @@ def _trade(walk: Walk, cost: float, liquid: float) -> Iterator[Floats]:
         alphas = np.concatenate([alphas.mean(axis=0, keepdims=True), alphas])
     columns = [("constant", *panel.characteristics).index(name) for name in walk.model.instruments]
     # Two books, of all assets and of the liquid ones, by (book, asset, estimate).
-    target = drifted = np.zeros((2, len(panel._contents.assets), len(alphas)))
-    for t, (rows, returns) in enumerate(panel._eligible()):
+    target = drifted = np.zeros((2, len(panel.contents.assets), len(alphas)))
+    for t, (rows, returns) in enumerate(panel.eligible()):
         gamma, Z = alphas[:, min(t, alphas.shape[1] - 1)].T, rows.instruments[:, columns]
         previous, target = target, np.zeros(target.shape)
         weights = Z @ (np.linalg.pinv(Z.T @ Z, _RANK_TOLERANCE, hermitian=True) @ gamma)

@@ -68,7 +68,7 @@ def explained_by_period(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
         yield np.add.reduceat(gains, fit.panel.bounds[:-1], axis=1)
     else:
         yield from (
-            explained(fit.model._problem, each.expected, each.slopes) for each in each_estimate(fit)
+            explained(fit.model.problem, each.expected, each.slopes) for each in each_estimate(fit)
         )
 
 

@@ -30,7 +30,7 @@ def managed_portfolios(fit: FactorFit, *, seed: Seed = 0) -> pd.DataFrame:
     """
     check_latent(fit)
     model = fit.model
-    managed = model._problem.managed / np.diff(model.sample.bounds)
+    managed = model.problem.managed / np.diff(model.sample.bounds)
     portfolios = _standardised(np.vstack([market_return(model.sample), managed]))
 
     def measures(factors: Floats) -> Floats:

@@ -47,7 +47,7 @@ def exposures(fit: FactorFit, asset: object = None) -> pd.DataFrame:
         instruments, labels = upcoming.to_numpy(), upcoming.index
     elif pd.api.types.is_hashable(asset) and asset in panel.assets.categories:
         rows = panel.assets == asset
-        instruments, labels = model._design.instruments[rows], panel.dates[panel.periods[rows]]
+        instruments, labels = model.design.instruments[rows], panel.dates[panel.periods[rows]]
     else:
         raise InputError(
             f"No asset {asset!r} is modelled; they are named like {panel.assets[0]!r}."

@@ -41,7 +41,7 @@ def walk_forward(source: IPCA | FactorFit, start: DateLike | None, refit_every: 
     # Which characteristics have enough data is settled before the first period, too.
     trained = source.window(source.dates[0], source.dates[first - 1])
     whole = replace(trained, end=source.dates[-1])
-    steps = list(_refits(whole._problem, trained.least_squares().solution, first, refit_every))
+    steps = list(_refits(whole.problem, trained.least_squares().solution, first, refit_every))
     gammas, gains = (np.concatenate(each, axis=-1) for each in zip(*steps, strict=True))
     alphas, betas = source.alpha * gammas[:, -1].T, gammas[:, : source.factors].transpose(2, 0, 1)
     return Walk(replace(whole, start=source.dates[first]), alphas[None], betas, gains[None])
@@ -87,7 +87,7 @@ def _score(later: Problem, solution: Solution) -> Floats:
 
 def _held(fit: FactorFit, start: DateLike | None) -> Walk:
     check_factor_fit(fit)
-    last, dates = fit.model.dates[-1], fit.model._extended(None).dates
+    last, dates = fit.model.dates[-1], fit.model.extended(None).dates
     first = parse_span(start, None)[0] or last + pd.Timedelta(days=1)
     if not last < first <= dates[-1]:
         raise InputError(
@@ -97,11 +97,9 @@ def _held(fit: FactorFit, start: DateLike | None) -> Walk:
     later = replace(fit.model, start=first, end=None)
     if isinstance(fit, LeastSquares):
         alpha, beta = fit.gamma_alpha.to_numpy(), fit.gamma_beta.to_numpy()
-        return Walk(
-            later, alpha[None, None], beta[None], _score(later._problem, fit.solution)[None]
-        )
+        return Walk(later, alpha[None, None], beta[None], _score(later.problem, fit.solution)[None])
     parts = [
-        (each.gamma_alpha, each.gamma_beta, explained(later._problem, each.expected, each.slopes))
+        (each.gamma_alpha, each.gamma_beta, explained(later.problem, each.expected, each.slopes))
         for each in each_estimate(fit, model=later)
     ]
     alphas, betas, gains = map(np.array, zip(*parts, strict=True))

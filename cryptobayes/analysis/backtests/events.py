@@ -17,7 +17,7 @@ def _forecasts(
     fit: Fit[Logit], later: Logit, origins: int, horizons: list[int], rng: np.random.Generator
 ) -> dict[tuple[str, int], pd.DataFrame]:
     events, posterior = later.events, fit.posterior
-    chance = sum(map(later._chances, later._each_draw(posterior))) / posterior["loglik"].size
+    chance = sum(map(later.chances, later.each_draw(posterior))) / posterior["loglik"].size
     tables = {}
     for name, forecast in ((MODEL, chance), ("base_rate", fit.model.events.mean())):
         table = pd.DataFrame({"forecast": forecast, "observed": events})

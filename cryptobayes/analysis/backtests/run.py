@@ -203,7 +203,7 @@ def _block(
     fit = earliest
     if model.dates[-1] > earliest.model.dates[-1]:
         fit = quiet_fit(model, rng, **settings, warm_start=earliest)
-    later = model._extended(targets[-1])
+    later = model.extended(targets[-1])
     origins = min(n_origins, np.count_nonzero(later.dates > model.dates[-1]))
     return scoring.forecasts(fit, later, origins, horizons, rng), worst_r_hat(fit)
 

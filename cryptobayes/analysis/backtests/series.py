@@ -81,15 +81,15 @@ def _predictive(
     )
     recent = later.sample.recent(origins)
     totals, densities = [], []
-    for draw in later._each_draw(posterior):
+    for draw in later.each_draw(posterior):
         covariates = process.paths(recent, later.lag, horizons[-1], rng)
-        paths, _ = later._continue(draw, origins, covariates, rng)
+        paths, _ = later.continue_from(draw, origins, covariates, rng)
         if later.response == "log_return":
             paths = paths.cumsum(axis=1)
         else:
-            paths = paths - later._design.y[origins, None]
+            paths = paths - later.design.y[origins, None]
         totals.append(paths[:, np.array(horizons) - 1])
-        densities.append(later._log_densities(draw)[origins + 1])
+        densities.append(later.log_densities(draw)[origins + 1])
     return Predictive(
         np.stack(totals, axis=-1), special.logsumexp(densities, 0) - np.log(len(totals))
     )

@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 def derive(model: IPCA, posterior: xr.Dataset) -> xr.Dataset:
     """Add the normalised coefficients, the expected returns and each group's share."""
-    draws = map(model._structure, model._each_draw(posterior))
+    draws = map(model.structure, model.each_draw(posterior))
     raw, scale = Structure(*map(np.array, zip(*draws, strict=True))), model.constants.scale
     alpha, beta, delta = scale * raw.gamma_alpha, scale * raw.gamma_beta, scale * raw.gamma_delta
-    terms, (mean, root) = list(model.instruments), _mean_and_root(model._design.observed)
+    terms, (mean, root) = list(model.instruments), _mean_and_root(model.design.observed)
     premium, driven = raw.premium + raw.transfer @ mean, beta @ raw.transfer @ root
     priced = np.matvec(beta, premium)
     derived = {
@@ -72,13 +72,13 @@ def forecast(model: IPCA, posterior: xr.Dataset, rng: np.random.Generator) -> Pa
     """The next period's returns. Its observed factors are those of a random earlier period."""
     upcoming = model.sample.upcoming()[list(model.instruments)]
     check_storage(3 * len(upcoming) * posterior["loglik"].size, "The forecast's draws")
-    history = model._design.observed
+    history = model.design.observed
     design = Design(upcoming.to_numpy(), np.array([0, len(upcoming)]), history[-1:])
     date = future_dates(model.dates[-1], model.panel.period, 1)
     coords = {"date": date, "asset": upcoming.index.to_numpy()}
     returns = [
-        design.replicate(rng, model._structure(each), history[rng.integers(len(history), size=1)])
-        for each in model._each_draw(posterior)
+        design.replicate(rng, model.structure(each), history[rng.integers(len(history), size=1)])
+        for each in model.each_draw(posterior)
     ]
 
     def by_asset(slopes: xr.DataArray) -> xr.DataArray:

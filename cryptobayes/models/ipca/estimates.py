@@ -70,8 +70,8 @@ def each_estimate(
 
     alphas, betas = flat("alpha_coefficient", n), flat("beta_coefficient", n, model.factors)
     rows = zip(alphas, betas, flat("expected_return", n), strict=True)
-    for draw, (alpha, beta, expected) in zip(fit.model._each_draw(posterior), rows, strict=True):
-        slopes = _slopes(model._statistics, model._structure(draw), rng)
+    for draw, (alpha, beta, expected) in zip(fit.model.each_draw(posterior), rows, strict=True):
+        slopes = _slopes(model.statistics, model.structure(draw), rng)
         yield Estimate(alpha, beta, expected, model.constants.scale * slopes)
 
 

@@ -31,7 +31,7 @@ def declare(model: IPCA) -> None:
         parts["gamma_alpha"] = equations["alpha"].declare()
     if "delta" in equations:
         graph.add_coord("instrument", model.instruments)
-        scale = model._delta_scale[:, None]
+        scale = model.delta_scale[:, None]
         parts["gamma_delta"] = equations["delta"].declare(before="instrument", scale=scale)
     if "beta" in equations:
         graph.add_coord("factor", range(model.factors))
@@ -46,7 +46,7 @@ def declare(model: IPCA) -> None:
     if model.tails == "student":
         graph.add_coord("tail", ["period"])
         parts["dof"] = 2 + pm.Gamma("dof_excess", priors.dof_shape, priors.dof_rate, dims="tail")
-    likelihood = _Likelihood(model._design, model.constants.scale, model.factors, tuple(parts))
+    likelihood = _Likelihood(model.design, model.constants.scale, model.factors, tuple(parts))
     pm.CustomDist(
         "returns",
         *parts.values(),

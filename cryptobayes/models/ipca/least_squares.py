@@ -80,7 +80,7 @@ def fit_least_squares(model: IPCA, tolerance: float, max_iterations: int) -> Lea
     """See :meth:`IPCA.least_squares`."""
     check_amount(tolerance, "tolerance")
     check_count(max_iterations, "max_iterations", 1, 1_000_000)
-    problem = model._problem
+    problem = model.problem
     check_identified(problem, model)
     solution = alternate(problem, first_guess(problem, model.factors), tolerance, max_iterations)
     if not solution.converged:

@@ -177,14 +177,14 @@ class IPCA(Model):
     def step(self, sweeps: int = 1) -> IPCAStep:
         return IPCAStep(
             self.pymc.free_RVs,
-            data=self._statistics,
+            data=self.statistics,
             priors=self._kernel_priors,
             template=self._template,
             sweeps=sweeps,
             model=self.pymc,
         )
 
-    def _declare(self) -> None:
+    def declare(self) -> None:
         graph.declare(self)
 
     # The data
@@ -197,7 +197,7 @@ class IPCA(Model):
         return per_period(self.observed, self.dates, self.panel.period, "observed").fillna(0.0)
 
     @cached_property
-    def _design(self) -> Design:
+    def design(self) -> Design:
         instruments, names = self.sample.instruments, (CONSTANT, *self.panel.characteristics)
         if names != self.instruments:
             instruments = instruments.take([names.index(each) for each in self.instruments], axis=1)
@@ -205,18 +205,18 @@ class IPCA(Model):
         return Design(instruments, self.sample.bounds, observed)
 
     @cached_property
-    def _statistics(self) -> PanelStatistics:
-        return self._design.statistics(self.sample.returns / self.constants.scale)
+    def statistics(self) -> PanelStatistics:
+        return self.design.statistics(self.sample.returns / self.constants.scale)
 
     @cached_property
-    def _problem(self) -> Problem:
-        gram, managed = self._design.gram, self._design.managed(self.sample.returns)
+    def problem(self) -> Problem:
+        gram, managed = self.design.gram, self.design.managed(self.sample.returns)
         constant = np.ones((int(self.alpha), len(self.dates)))
         drivers = np.vstack([self._observed_returns.to_numpy(float).T, constant]).copy()
         return Problem(gram.transpose(1, 2, 0).copy(), managed.T.copy(), drivers)
 
     @property
-    def _delta_scale(self) -> Floats:
+    def delta_scale(self) -> Floats:
         """The sd of each row of Γδ over the slab's. An observed factor may be the whole market."""
         wide = self.priors.market_sd / self.priors.delta_slab_sd
         return np.r_[wide, np.ones(len(self.instruments) - 1)]
@@ -229,19 +229,19 @@ class IPCA(Model):
         )
         kind = ipca_state.Hyperparameters
         hyper = kind(*(getattr(self.priors, name) for name in kind._fields))
-        return ipca_state.stack_priors((alpha, delta, beta), self._delta_scale, self.factors, hyper)
+        return ipca_state.stack_priors((alpha, delta, beta), self.delta_scale, self.factors, hyper)
 
     @cached_property
     def _template(self) -> ipca_state.Parameters:
         sizes = len(self.instruments), self.factors, len(self.observed_names)
         return ipca_state.blank_parameters(*sizes)
 
-    def _structure(self, draw: Draw) -> Structure:
+    def structure(self, draw: Draw) -> Structure:
         return ipca_state.structure(self._kernel_priors, self._template._replace(**draw))
 
     # What the shared routines need
 
-    def _describe(self) -> list[str]:
+    def describe(self) -> list[str]:
         panel, groups = self.sample, set(self.groups.values()) - {CONSTANT}
         lines = [
             f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
@@ -259,35 +259,35 @@ class IPCA(Model):
         return lines
 
     @property
-    def _sweeps(self) -> int:
+    def default_sweeps(self) -> int:
         # A short panel's sweeps are cheaper, and more of its groups are borderline.
         return 3 if len(self.dates) > 700 else 6
 
-    def _starts(self) -> dict[str, Any]:
-        starts = super()._starts() | {"variance": np.ones(2)}
+    def initial_values(self) -> dict[str, Any]:
+        starts = super().initial_values() | {"variance": np.ones(2)}
         if self.factors:
             starts |= {"beta_slab": "prior", "beta_scale": np.ones(len(self.instruments))}
         return starts
 
-    def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
+    def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         return derive.derive(self, posterior)
 
     @cached_property
     def _log_jacobians(self) -> Floats:
-        return -self._statistics.n_rows * np.log(self.constants.scale)
+        return -self.statistics.n_rows * np.log(self.constants.scale)
 
-    def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
+    def total_log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         return stats["loglik"].to_numpy() + self._log_jacobians.sum()
 
-    def _log_densities(self, draw: Draw) -> Floats:
-        data, theta = self._statistics, self._structure(draw)
+    def log_densities(self, draw: Draw) -> Floats:
+        data, theta = self.statistics, self.structure(draw)
         marginal = integrate_factors(data, theta.gamma_beta, theta.variance[0])
         return period_log_densities(data, theta, marginal) + self._log_jacobians
 
-    def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        return self.constants.scale * self._design.replicate(rng, self._structure(draw))
+    def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        return self.constants.scale * self.design.replicate(rng, self.structure(draw))
 
-    def _with_surrogates(self, rng: np.random.Generator) -> Self:
+    def with_surrogates(self, rng: np.random.Generator) -> Self:
         kept = self.constants.characteristics
         constants = self.constants._replace(
             characteristics=(*kept, *(PREFIX + name for name in kept))
@@ -299,25 +299,25 @@ class IPCA(Model):
             for name, chance in zip(equation.candidates, equation.chances, strict=True)
         }
         # The real terms are held in, so only the surrogates are candidates.
-        return replace(self, panel=panel, constants=constants)._with_chances(
+        return replace(self, panel=panel, constants=constants).with_chances(
             lambda equation: [chances.get(name, 1.0) for name in equation.candidates]
         )
 
-    def _with_response(self, response: Floats) -> Self:
+    def with_response(self, response: Floats) -> Self:
         return replace(self, panel=self.sample.with_returns(response))
 
-    def _updated(self, data: Panel, X: pd.DataFrame | None) -> Self:
+    def updated(self, data: Panel, X: pd.DataFrame | None) -> Self:
         if not isinstance(data, Panel) or X is not None or data.period != self.panel.period:
             raise InputError("Update an IPCA fit with one newer Panel, of the same frequency.")
         for name in set(self.constants.characteristics) - set(data.characteristics):
             raise InputError(f"The newer panel lacks the characteristic {name!r}.")
         return replace(self, panel=data, end=None)
 
-    def _extended(self, end: DateLike | None) -> Self:
+    def extended(self, end: DateLike | None) -> Self:
         # Periods are independent given the parameters, so the earlier ones are not needed.
         return replace(self, start=self.dates[-1], end=end)
 
-    def _forecast(
+    def simulate_ahead(
         self,
         posterior: xr.Dataset,
         h: int,

@@ -81,11 +81,11 @@ class _Likelihood:
         return hidden_markov_logp(log_emission.T, transition, pt.full(self.states, 1 / self.states))
 
     def simulate(self, *parameters_and_size: Any) -> TensorVariable:
-        return simulated(self._replicate, int(self.design.present.sum()), *parameters_and_size[:-1])
+        return simulated(self.replicate, int(self.design.present.sum()), *parameters_and_size[:-1])
 
     def _regressions(self, value: Floats) -> list[Floats]:
         data = self.design.observations(self.design.filled(value))
         return [data.response, data.mean_design, data.transition_design, data.scale_design]
 
-    def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
+    def replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
         return self.design.replicate(rng, Structure(*parameters))[self.design.present]

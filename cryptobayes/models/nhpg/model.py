@@ -85,7 +85,7 @@ class NHPG(SeriesModel):
     transition_terms: Sequence[str] | None = None
     priors: NHPGPriors = field(default_factory=NHPGPriors)
 
-    _sweeps = 12
+    default_sweeps = 12
     headline = ("sigma", "dof")
 
     def __post_init__(self) -> None:
@@ -134,7 +134,7 @@ class NHPG(SeriesModel):
             selection = getattr(priors, name)
             return Equation.build(name, own, list(names[columns]), slab_sd[columns], selection)
 
-        design = self._design
+        design = self.design
         return (
             build("mean", own_mean, design.mean_columns, priors.mean_slab_sd / width),
             build(
@@ -152,10 +152,10 @@ class NHPG(SeriesModel):
             model=self.pymc,
         )
 
-    def _declare(self) -> None:
-        pm.modelcontext(None).add_coord("date", self.dates[self._design.present])
+    def declare(self) -> None:
+        pm.modelcontext(None).add_coord("date", self.dates[self.design.present])
         graph.declare(
-            self._design, self.equations, self.priors, self.states, self.tails == "student"
+            self.design, self.equations, self.priors, self.states, self.tails == "student"
         )
 
     # The data
@@ -180,7 +180,7 @@ class NHPG(SeriesModel):
         return np.flatnonzero(names.isin(chosen))
 
     @cached_property
-    def _design(self) -> Design:
+    def design(self) -> Design:
         return Design(
             self.constants,
             np.array(self.sample.response),
@@ -192,7 +192,7 @@ class NHPG(SeriesModel):
 
     @cached_property
     def _observations(self) -> switching.Observations:
-        return self._design.observations(self._design.y)
+        return self.design.observations(self.design.y)
 
     @cached_property
     def _kernel_priors(self) -> switching.Priors:
@@ -212,24 +212,24 @@ class NHPG(SeriesModel):
             none, empty, empty, np.empty((self.states, 0)), empty, none, empty, np.ones((2, 1))
         )
 
-    def _chain(self, draw: Draw) -> switching.Chain:
+    def chain(self, draw: Draw) -> switching.Chain:
         return switching.run_filter(
             self._observations, self._kernel_priors, self._template._replace(**draw)
         )
 
-    def _state_probabilities(self, draw: Draw, kind: str) -> Floats:
-        chain = self._chain(draw)
+    def state_probabilities(self, draw: Draw, kind: str) -> Floats:
+        chain = self.chain(draw)
         if kind == "smoothed":
             return hmm.smooth(chain.forward, chain.transition).T
         return getattr(chain.forward, kind).T
 
-    def _state_means(self, draw: Draw) -> Floats:
+    def state_means(self, draw: Draw) -> Floats:
         """Each state's regression (date, state) in the series' units; NaN with no emission."""
         data, rule = self._observations, self.constants.history.rule
-        residual = data.response - self._structure(draw).mean @ data.mean_design
-        return np.where(data.present, self._design.y - rule.scale * residual, np.nan).T
+        residual = data.response - self.structure(draw).mean @ data.mean_design
+        return np.where(data.present, self.design.y - rule.scale * residual, np.nan).T
 
-    def _structure(self, draw: Draw) -> Structure:
+    def structure(self, draw: Draw) -> Structure:
         theta, priors = self._template._replace(**draw), self._kernel_priors
         mean = masked(priors.mean, theta.mean_included, theta.mean_slab)
         stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
@@ -237,28 +237,28 @@ class NHPG(SeriesModel):
             mean, stay, theta.variance, theta.scale_slope, theta.excess_dof, theta.destination
         )
 
-    def _continue(
+    def continue_from(
         self, draw: Draw, origins: Ints, covariates: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Ints]:
-        filtered = self._state_probabilities(draw, "filtered")
-        return self._design.continue_from(rng, self._structure(draw), origins, filtered, covariates)
+        filtered = self.state_probabilities(draw, "filtered")
+        return self.design.continue_from(rng, self.structure(draw), origins, filtered, covariates)
 
     # What the shared routines need
 
-    def _describe(self) -> list[str]:
+    def describe(self) -> list[str]:
         subject = "a series" if self.response == "level" else self.response.replace("_", " ") + "s"
         history = "with" if self.own_history else "without"
         emission = f"{self.tails} tails, {self.scale} scale"
         title = f"NHPG of {subject}: {self.states} states, {emission}, {history} own history"
         return [title, *self._describe_data()]
 
-    def _starts(self) -> dict[str, Any]:
-        return super()._starts() | {"variance": np.geomspace(0.25, 2, self.states)}
+    def initial_values(self) -> dict[str, Any]:
+        return super().initial_values() | {"variance": np.geomspace(0.25, 2, self.states)}
 
-    def _derive(self, posterior: xr.Dataset) -> xr.Dataset:
+    def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         posterior = order_states(posterior)
         mean, stay = (equation.standardised(posterior) for equation in self.equations)
-        raw_mean, raw_stay = self._design.raw_coefficients(mean.to_numpy(), stay.to_numpy())
+        raw_mean, raw_stay = self.design.raw_coefficients(mean.to_numpy(), stay.to_numpy())
         if self.tails == "student":
             posterior["dof"] = switching.LOWEST_DOF + posterior["excess_dof"].sum("tail")
         return posterior.assign(
@@ -269,21 +269,21 @@ class NHPG(SeriesModel):
 
     @cached_property
     def _log_jacobians(self) -> Floats:
-        return np.where(self._design.present, -np.log(self.constants.history.rule.scale), np.nan)
+        return np.where(self.design.present, -np.log(self.constants.history.rule.scale), np.nan)
 
-    def _log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
+    def total_log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         return stats["loglik"].to_numpy() + np.nansum(self._log_jacobians)
 
-    def _log_densities(self, draw: Draw) -> Floats:
-        return self._chain(draw).forward.log_density + self._log_jacobians
+    def log_densities(self, draw: Draw) -> Floats:
+        return self.chain(draw).forward.log_density + self._log_jacobians
 
-    def _replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        return self._design.replicate(rng, self._structure(draw))
+    def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        return self.design.replicate(rng, self.structure(draw))
 
-    def _observed_part(self, response: Floats) -> Floats:
-        return response[self._design.present]
+    def observed_part(self, response: Floats) -> Floats:
+        return response[self.design.present]
 
-    def _with_response(self, response: Floats) -> Self:
+    def with_response(self, response: Floats) -> Self:
         y = pd.Series(response, self.dates)
         if self.response == "log_return":
             base = np.log(self.y.loc[: self.dates[0]].iloc[-2])
@@ -294,7 +294,7 @@ class NHPG(SeriesModel):
         y = pd.concat([self.y[self.y.index < self.dates[0]], y])
         return replace(self, y=y, start=self.dates[0], end=self.dates[-1])
 
-    def _forecast(
+    def simulate_ahead(
         self,
         posterior: xr.Dataset,
         h: int,
@@ -303,8 +303,8 @@ class NHPG(SeriesModel):
     ) -> RegimeForecast:
         dates = future_dates(self.dates[-1], self.sample.period, h)
         paths = covariate_paths(self.sample, dates, covariates, rng)
-        draws, last = self._each_draw(posterior), np.array([len(self.dates) - 1])
-        pairs = [self._continue(draw, last, next(paths)[None], rng) for draw in draws]
+        draws, last = self.each_draw(posterior), np.array([len(self.dates) - 1])
+        pairs = [self.continue_from(draw, last, next(paths)[None], rng) for draw in draws]
         y, states = map(np.concatenate, zip(*pairs, strict=True))
         is_price = self.response != "level"
         return RegimeForecast(
