@@ -230,8 +230,10 @@ class IPCAPriors(Priors):
         real characteristics' loadings differ tenfold in size. Factors have unit variance.
     delta_slab_sd
         The sd of an included entry of Γδ, per standard deviation of its observed factor.
+    clock_sd
+        The sd of an entry of κ, the slope on a period's length.
     market_sd
-        The scale of the constant's row of Γβ, which is always in, and of Γδ.
+        The scale of the constant's row of Γβ, which is always in, and of Γδ and κ.
     premium_sd
         The sd of each factor's mean λ, which is its Sharpe ratio per period, and of its slope C
         on each observed factor.
@@ -248,6 +250,7 @@ class IPCAPriors(Priors):
     beta_slab_sd: float = 0.03
     beta_dof: float = 2.0
     delta_slab_sd: float = 0.05
+    clock_sd: float = 0.1
     market_sd: float = 0.5
     premium_sd: float = 1.0
     variance_shape: float = 1.0

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 
 import cryptobayes as cb
 from cryptobayes.models.ipca.normalise import normalise
@@ -21,29 +21,44 @@ from tests.support import (
     small_panel,
 )
 
-WIDE = cb.IPCAPriors(alpha_slab_sd=0.5, beta_slab_sd=0.5, variance_shape=4, variance_scale=3)
+WIDE = cb.IPCAPriors(
+    clock_sd=2, alpha_slab_sd=0.5, beta_slab_sd=0.5, variance_shape=4, variance_scale=3
+)
 
 
-def dense_periods(model, draw):
+def dense_lengths(model, returns):
+    """The clock, from a regression in each period."""
+    squares, dimensions = [], []
+    for start, stop in itertools.pairwise(model.sample.bounds):
+        Z, r = model.sample.instruments[start:stop], returns[start:stop]
+        squares.append(((r - Z @ np.linalg.pinv(Z) @ r) ** 2).sum())
+        dimensions.append(len(Z) - np.linalg.matrix_rank(Z))
+    if model.tails != "clock":
+        return np.ones(len(squares))
+
+    def lengths(unit):
+        return (10 + np.array(squares) / unit) / (10 + np.array(dimensions))
+
+    return lengths(optimize.brentq(lambda unit: lengths(unit).mean() - 1, 1e-9, 1e3, xtol=1e-16))
+
+
+def dense_periods(model, draw, returns=None):
     """Each period's rows, and the mean and covariance of its returns, written out in full."""
     theta, scale = model.structure(draw), model.constants.scale
-    for t, (start, stop) in enumerate(itertools.pairwise(model.sample.bounds)):
-        g = (
-            np.empty(0)
-            if model.observed is None
-            else (model.observed / model.observed.std()).iloc[t]
-        )
-        factor_mean = theta.premium + theta.transfer @ g
+    lengths = dense_lengths(model, model.sample.returns if returns is None else returns)
+    observed = pd.DataFrame(index=model.dates) if model.observed is None else model.observed
+    periods = itertools.pairwise(model.sample.bounds)
+    for (start, stop), g, length in zip(
+        periods, (observed / observed.std()).to_numpy(), lengths, strict=True
+    ):
         Z = model.sample.instruments[start:stop]
         betas, P = Z @ theta.gamma_beta, Z @ np.linalg.pinv(Z)
-        covariance = (
-            betas @ betas.T + theta.variance[0] * P + theta.variance[1] * (np.eye(len(Z)) - P)
-        )
-        yield (
-            slice(start, stop),
-            scale * (Z @ (theta.gamma_alpha + theta.gamma_delta @ g) + betas @ factor_mean),
-            scale**2 * covariance,
-        )
+        mean = Z @ (theta.gamma_alpha + theta.gamma_delta @ g)
+        mean += Z @ theta.clock_slope.sum(axis=1) * (length - 1)
+        mean += betas @ (theta.premium + theta.transfer @ g)
+        covariance = length * (betas @ betas.T + theta.variance[0] * P)
+        covariance += theta.variance[1] * (np.eye(len(Z)) - P)
+        yield slice(start, stop), scale * mean, scale**2 * covariance
 
 
 def twin_panel():
@@ -57,7 +72,8 @@ def twin_panel():
     [
         (1, {}),
         (2, {"alpha": False}),
-        (3, {}),
+        (3, {"tails": "normal"}),
+        (2, {"observed": noise_frame(12)}),
         (2, {"observed": noise_frame(12), "tails": "student"}),
         (0, {"observed": noise_frame(12), "alpha": False}),
     ],
@@ -67,10 +83,10 @@ def test_logp_matches_a_dense_multivariate_density(panel, factors, options):
     draw, other = one_draw(model, seed=factors), panel.returns[::-1].copy()
 
     def dense(returns):
-        dof = 2 + draw["dof_excess"][0] if "tails" in options else np.inf
+        dof = 2 + draw["dof_excess"][0] if "dof_excess" in draw else np.inf
         return [
             stats.multivariate_t(*moments, df=dof).logpdf(returns[rows])
-            for rows, *moments in dense_periods(model, draw)
+            for rows, *moments in dense_periods(model, draw, returns)
         ]
 
     np.testing.assert_allclose(model.log_densities(draw), dense(panel.returns))
@@ -78,14 +94,65 @@ def test_logp_matches_a_dense_multivariate_density(panel, factors, options):
     assert graph_log_likelihood(model, draw, other) == pytest.approx(sum(dense(other)))
 
 
-def test_the_graph_simulates_that_multivariate_normal():
-    model = cb.IPCA(small_panel(4, 5, thin=True), 2, priors=WIDE)
-    draw = one_draw(model, beta_included=1, variance=[2.0, 0.3])
-    drawn = pm.draw(pm.do(model.pymc, dict(draw))["returns"], 5000, random_seed=1)
-    for rows, mean, covariance in dense_periods(model, draw):
-        centred = drawn[None, :, rows] - mean
-        assert_mean(centred, 0)
-        assert_mean(centred[..., None] * centred[..., None, :], covariance)
+@pytest.mark.parametrize("tails", ["clock", "normal"])
+def test_the_graph_simulates_that_density(tails):
+    panel, observed = small_panel(4, 9, thin=True), noise_frame(4)
+    model = cb.IPCA(panel, 2, priors=WIDE, tails=tails, observed=observed)
+    draw = one_draw(model, alpha_included=1, beta_included=1, variance=[2.0, 0.3])
+    drawn = pm.draw(pm.do(model.pymc, dict(draw))["returns"], 1500, random_seed=1)
+
+    def whitened(returns):
+        return np.concatenate(
+            [
+                np.linalg.solve(np.linalg.cholesky(covariance), returns[rows] - mean)
+                for rows, mean, covariance in dense_periods(model, draw, returns)
+            ]
+        )
+
+    noise = np.array([[whitened(each) for each in drawn]])
+    assert_mean(noise, 0)
+    assert_mean(noise[..., None] * noise[..., None, :], np.eye(len(panel.returns)))
+
+
+def wild_panel():
+    """Only the market moves returns, and one period in 25 has five times the noise."""
+    frame = panel_frame(100, 60, names=tuple("abcd"))
+    wild = np.arange(100).repeat(60) % 25 == 0
+    frame["ret"] += wild * np.random.default_rng(1).normal(0, 0.25, len(frame))
+    return cb.Panel(frame, "ret", list("abcd"), lag=0)
+
+
+def test_wild_periods_bring_noise_into_the_betas_unless_on_the_clock():
+    def worst(**options):
+        fit = quick_fit(cb.IPCA(wild_panel(), 3, **options), 300)
+        return cb.inclusion(fit).loc["beta", "probability"].max()
+
+    assert worst(tails="normal") > 0.9
+    assert worst() < 0.6
+
+
+def test_on_the_clock_an_alpha_is_still_the_plain_average():
+    panel = wild_panel()
+    wild, a = panel.periods % 25 == 0, panel.instruments[:, 1]
+    panel = panel.with_returns(panel.returns + 2.0 * wild * a)
+    priors = cb.IPCAPriors(alpha_slab_sd=100, clock_sd=100, alpha=cb.Selection(1))
+    fit = quick_fit(cb.IPCA(panel, 0, priors=priors), 500)
+    pooled = np.linalg.lstsq(panel.instruments, panel.returns)[0]
+    assert pooled[1] > 0.05
+    # The ranks' correlations differ a little between periods, so the two are not identical.
+    found = fit.posterior["expected_return"].sel(beta_term="a").mean()
+    assert found == pytest.approx(pooled[1], rel=0.05)
+
+
+def test_later_periods_do_not_move_the_clock():
+    panel = small_panel(20, 12)
+    later = np.where(panel.periods >= 17, 10, 1)
+    scores = [
+        quick_fit(cb.IPCA(each, 1, end=panel.dates[14]), 10).log_predictive()
+        for each in (panel, panel.with_returns(panel.returns * later))
+    ]
+    np.testing.assert_allclose(scores[0][:2], scores[1][:2])
+    assert (scores[0][2:] > scores[1][2:]).all()
 
 
 @given(st.integers(0, 10_000), st.integers(1, 4))
@@ -128,7 +195,7 @@ def test_loadings_of_low_rank_are_padded():
 
 
 def test_r_squared_matches_a_row_by_row_calculation():
-    fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE), 10)
+    fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE, tails="normal"), 10)
     model, shares = fit.model, []
     for draw in model.each_draw(fit.posterior):
         errors = np.zeros(2)

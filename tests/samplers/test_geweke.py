@@ -53,6 +53,7 @@ def factor_model(selection=UNEVEN, factors=2, groups=None, **options):
         beta=selection,
         delta=selection,
         delta_slab_sd=0.4,
+        clock_sd=1,
         dof_rate=0.5,
     )
     return cb.IPCA(small_panel(6, 5, thin=True, groups=groups), factors, priors=priors, **options)

@@ -37,7 +37,9 @@ def derive(model: IPCA, posterior: xr.Dataset) -> xr.Dataset:
         "delta": (delta**2).sum(axis=1),
     }
     if model.factors:
-        _, axes, *moments = normalise(alpha + delta @ mean, beta, premium, driven + delta @ root)
+        clocked = scale * raw.clock_slope * model.statistics.lengths.std()
+        spread = np.concatenate([driven + delta @ root, clocked], axis=-1)
+        _, axes, *moments = normalise(alpha + delta @ mean, beta, premium, spread)
         factor = posterior["factor"].to_numpy()
         derived["beta_coefficient"] = by_draw(axes, posterior, beta_term=terms, factor=factor)
         for name, values in zip(("factor_mean", "factor_sd"), moments, strict=True):
@@ -69,17 +71,22 @@ def _mean_and_root(observed: Floats) -> tuple[Floats, Floats]:
 
 
 def forecast(model: IPCA, posterior: xr.Dataset, rng: np.random.Generator) -> PanelForecast:
-    """The next period's returns. Its observed factors are those of a random earlier period."""
+    """The next period's returns. Its length and observed factors are a random earlier period's."""
     upcoming = model.sample.upcoming()[list(model.instruments)]
     check_storage(3 * len(upcoming) * posterior["loglik"].size, "The forecast's draws")
-    history = model.design.observed
+    history, lengths = model.design.observed, model.statistics.lengths
     design = Design(upcoming.to_numpy(), np.array([0, len(upcoming)]), history[-1:])
     date = future_dates(model.dates[-1], model.panel.period, 1)
     coords = {"date": date, "asset": upcoming.index.to_numpy()}
-    returns = [
-        design.replicate(rng, model.structure(each), history[rng.integers(len(history), size=1)])
-        for each in model.each_draw(posterior)
-    ]
+
+    def draw(theta: Structure) -> Floats:
+        t, loadings = rng.integers(len(history)), theta.unclocked.mean_loadings
+        mean = design.instruments @ loadings @ np.append(history[t], 1)
+        shock = design.replicate(rng, theta.unclocked, history[[t]]) - mean
+        drift = design.instruments @ theta.clock_slope.sum(axis=1) * (lengths[t] - 1)
+        return mean + drift + np.sqrt(lengths[t]) * shock
+
+    returns = [draw(model.structure(each)) for each in model.each_draw(posterior)]
 
     def by_asset(slopes: xr.DataArray) -> xr.DataArray:
         flat = slopes.transpose(*DRAW_DIMS, ...).to_numpy().reshape(len(returns), 1, -1)

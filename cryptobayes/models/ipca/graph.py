@@ -19,7 +19,7 @@ from cryptobayes.samplers.kernels.ipca_likelihood import Structure
 if TYPE_CHECKING:
     from cryptobayes.models.ipca.model import IPCA
 
-_CORE_DIMS = Structure("l", "l,k", "k", "v", "l,g", "k,g", "d")  # type: ignore[arg-type]
+_CORE_DIMS = Structure("l", "l,k", "k", "v", "l,g", "k,g", "d", "l,c")  # type: ignore[arg-type]
 
 
 def declare(model: IPCA) -> None:
@@ -29,8 +29,9 @@ def declare(model: IPCA) -> None:
     graph.add_coord("noise", ["inside", "outside"])
     if "alpha" in equations:
         parts["gamma_alpha"] = equations["alpha"].declare()
-    if "delta" in equations:
+    if "delta" in equations or model.tails == "clock":
         graph.add_coord("instrument", model.instruments)
+    if "delta" in equations:
         scale = model.delta_scale[:, None]
         parts["gamma_delta"] = equations["delta"].declare(before="instrument", scale=scale)
     if "beta" in equations:
@@ -46,6 +47,10 @@ def declare(model: IPCA) -> None:
     if model.tails == "student":
         graph.add_coord("tail", ["period"])
         parts["dof"] = 2 + pm.Gamma("dof_excess", priors.dof_shape, priors.dof_rate, dims="tail")
+    if model.tails == "clock":
+        graph.add_coord("clock", ["length"])
+        dims = "instrument", "clock"
+        parts["clock_slope"] = pm.Normal("clock_slope", sigma=model.clock_sd, dims=dims)
     likelihood = _Likelihood(model.design, model.constants.scale, model.factors, tuple(parts))
     pm.CustomDist(
         "returns",
@@ -72,20 +77,21 @@ class _Likelihood:
 
     def _structure(self, parameters: tuple[Any, ...]) -> Any:
         n, k, g = self.design.instruments.shape[1], self.factors, self.design.observed.shape[1]
-        zeros = Structure(*map(np.zeros, [n, (n, k), k, 2, (n, g), (k, g), 0]))
+        zeros = Structure(*map(np.zeros, [n, (n, k), k, 2, (n, g), (k, g), 0, (n, 0)]))
         return zeros._replace(**dict(zip(self.names, parameters, strict=True)))
 
     def logp(self, value: Any, *parameters: Any) -> TensorVariable:
         theta, gram = self._structure(parameters), self.design.gram
         inside, outside = theta.variance[0], theta.variance[1]
-        shapes = [gram.shape[:2], (2, len(gram)), (2, len(gram))]
-        managed, squares, dimensions = Call(self._statistics, shapes)(value)
+        shapes = [gram.shape[:2], (2, len(gram)), (2, len(gram)), gram.shape[:1]]
+        managed, squares, dimensions, length = Call(self._statistics, shapes)(value)
 
-        mean = self._mean_slopes(theta)
+        mean = self._mean_slopes(theta, length)
         fitted = (gram * mean[:, None, :]).sum(axis=-1)
         residual_squares = squares[0] - ((2 * managed - fitted) * mean).sum(axis=1)
-        distance = residual_squares / inside + squares[1] / outside
+        distance = residual_squares / inside
         log_determinant = pt.log(theta.variance * self.scale**2) @ dimensions.sum(axis=1)
+        log_determinant += pt.log(length) @ dimensions[0]
         if self.factors:
             # Woodbury's identity: each period needs only the K x K precision of its factors.
             beta = theta.gamma_beta
@@ -95,9 +101,10 @@ class _Likelihood:
             explained = pt.linalg.solve_triangular(root, score, lower=True, b_ndim=1)
             distance -= (explained**2).sum(axis=1)
             log_determinant += 2 * pt.log(pt.diagonal(root, axis1=1, axis2=2)).sum()
+        distance = distance / length + squares[1] / outside
         return self._radial(distance, theta).sum() - 0.5 * log_determinant
 
-    def _mean_slopes(self, theta: Any) -> TensorVariable:
+    def _mean_slopes(self, theta: Any, length: Any) -> TensorVariable:
         """By period, or as one row if it is the same in all."""
         mean = pt.as_tensor(theta.gamma_alpha)[None]
         if self.factors:
@@ -105,6 +112,8 @@ class _Likelihood:
         if "gamma_delta" in self.names:
             through_factors = theta.gamma_beta @ theta.transfer if self.factors else 0
             mean += pt.dot(self.design.observed, (theta.gamma_delta + through_factors).T)
+        if "clock_slope" in self.names:
+            mean += pt.outer(length - 1, theta.clock_slope[:, 0])
         return mean
 
     def _radial(self, distance: Any, theta: Any) -> TensorVariable:
@@ -120,11 +129,11 @@ class _Likelihood:
         return simulated(self._replicate, len(self.design.instruments), *parameters_and_size[:-1])
 
     def _statistics(self, value: Floats) -> list[Floats]:
-        """Z_t'r_t, then the squares and the dimensions inside and outside the instruments' span."""
+        """Z_t'r_t; the squares and the dimensions inside and outside the span of Z_t; and τ_t."""
         data = self.design.statistics(value / self.scale)
         squares = np.array([data.cross[-1, -1], data.outside])
         dimensions = np.array([data.rank, data.n_rows - data.rank])
-        return [data.cross[-1, :-1].T.copy(), squares, dimensions]
+        return [data.cross[-1, :-1].T.copy(), squares, dimensions, data.lengths]
 
     def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
         return self.scale * self.design.replicate(rng, self._structure(parameters))

@@ -4,7 +4,9 @@ r_t = Z_t (Γα + Γβ f_t + Γδ g_t) + e_t
 f_t ~ N(λ + C g_t, I)
 e_t ~ N(0, σ_in² P_t + σ_out² (I - P_t)), where P_t projects on the columns of Z_t
 
-With Student-t tails, one random scale per period multiplies both covariances.
+That is a period of average length. On the clock, which is the default, one of length τ has τ
+times that covariance inside the span of Z_t, and Z_t κ (τ - 1) added to its mean. With Student-t
+tails, one random scale per period multiplies both covariances.
 """
 
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -26,6 +28,7 @@ from cryptobayes.models.equation import Equation
 from cryptobayes.models.forecast import PanelForecast
 from cryptobayes.models.ipca import derive, graph
 from cryptobayes.models.ipca.alternation import MAX_ITERATIONS, TOLERANCE, Problem
+from cryptobayes.models.ipca.clock import ClockedDesign, unit_variance
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.least_squares import LeastSquares, fit_least_squares
 from cryptobayes.models.limits import check_storage
@@ -52,6 +55,7 @@ class Constants(NamedTuple):
     characteristics: tuple[str, ...]  # those with enough data
     observed: tuple[str, ...] = ()
     observed_scale: tuple[float, ...] = ()  # each observed factor's standard deviation
+    unit_variance: float | None = None  # the clock's, once the dates run past the window
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,8 +78,11 @@ class IPCA(Model):
         Returns of observed factors by date, each explaining the returns of its own period. Daily
         ones are compounded for a weekly panel, and a day on which their market was closed has 0.
     tails
-        "student" gives each period a random scale. It fits densities better, but returns are
-        skewed, so it moves the estimates away from the mean and finds too many alphas.
+        How periods differ. On the "clock", each lasts as long as its dispersion across assets
+        says, so that no factor is spent on one wild period. "normal" holds them all alike, which
+        lets noise into Γβ on weekly data. "student" gives each a random scale. It fits densities
+        best, but returns are skewed, so it moves the estimates away from the mean and finds too
+        many alphas.
     select
         Select characteristics by "group", or each "characteristic" on its own.
     start, end
@@ -89,7 +96,7 @@ class IPCA(Model):
     _: KW_ONLY
     alpha: bool = True
     observed: pd.DataFrame | None = None
-    tails: Literal["normal", "student"] = "normal"
+    tails: Literal["clock", "normal", "student"] = "clock"
     select: Literal["group", "characteristic"] = "group"
     priors: IPCAPriors = field(default_factory=IPCAPriors)
 
@@ -99,7 +106,7 @@ class IPCA(Model):
         if not isinstance(self.panel, Panel):
             raise InputError("IPCA takes a Panel; make one with cb.build_panel or cb.Panel.")
         check_choice(self.select, "select", ("group", "characteristic"))
-        check_choice(self.tails, "tails", ("normal", "student"))
+        check_choice(self.tails, "tails", ("clock", "normal", "student"))
         check_priors(self.priors, IPCAPriors)
         if not isinstance(self.alpha, bool | np.bool_):
             raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
@@ -202,6 +209,9 @@ class IPCA(Model):
         if names != self.instruments:
             instruments = instruments.take([names.index(each) for each in self.instruments], axis=1)
         observed = self._observed_returns.to_numpy(float) / self.constants.observed_scale
+        if self.tails == "clock":
+            unit = self.constants.unit_variance
+            return ClockedDesign(instruments, self.sample.bounds, observed, unit)
         return Design(instruments, self.sample.bounds, observed)
 
     @cached_property
@@ -221,6 +231,12 @@ class IPCA(Model):
         wide = self.priors.market_sd / self.priors.delta_slab_sd
         return np.r_[wide, np.ones(len(self.instruments) - 1)]
 
+    @property
+    def clock_sd(self) -> Floats:
+        """The prior sd of κ, as a column; or no column, off the clock."""
+        sd = np.r_[self.priors.market_sd, np.full(len(self.instruments) - 1, self.priors.clock_sd)]
+        return sd[:, None].repeat(self.tails == "clock", axis=1)
+
     @cached_property
     def _kernel_priors(self) -> ipca_state.Priors:
         known = {each.name: each.kernel_prior() for each in self.equations}
@@ -229,7 +245,9 @@ class IPCA(Model):
         )
         kind = ipca_state.Hyperparameters
         hyper = kind(*(getattr(self.priors, name) for name in kind._fields))
-        return ipca_state.stack_priors((alpha, delta, beta), self.delta_scale, self.factors, hyper)
+        return ipca_state.stack_priors(
+            (alpha, delta, beta), self.delta_scale, self.clock_sd, self.factors, hyper
+        )
 
     @cached_property
     def _template(self) -> ipca_state.Parameters:
@@ -311,11 +329,20 @@ class IPCA(Model):
             raise InputError("Update an IPCA fit with one newer Panel, of the same frequency.")
         for name in set(self.constants.characteristics) - set(data.characteristics):
             raise InputError(f"The newer panel lacks the characteristic {name!r}.")
-        return replace(self, panel=data, end=None)
+        return replace(self, panel=data, end=None, constants=self._held_constants)
 
     def extended(self, end: DateLike | None) -> Self:
         # Periods are independent given the parameters, so the earlier ones are not needed.
-        return replace(self, start=self.dates[-1], end=end)
+        return replace(self, start=self.dates[-1], end=end, constants=self._held_constants)
+
+    @property
+    def _held_constants(self) -> Constants:
+        """With the clock set by the modelled dates, so that later ones do not change it."""
+        if self.tails != "clock" or self.constants.unit_variance:
+            return self.constants
+        data = self.statistics
+        unit = unit_variance(data.outside, data.n_rows - data.rank)
+        return self.constants._replace(unit_variance=unit)
 
     def simulate_ahead(
         self,

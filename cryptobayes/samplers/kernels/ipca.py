@@ -48,9 +48,10 @@ def run(
     """
     marginal = integrate_factors(data, structure(priors, theta).gamma_beta, theta.variance[0])
     for _ in range(sweeps):
-        drivers = data.drivers
+        drivers, outside = data.drivers, data.outside
         if len(theta.dof_excess):
-            drivers = drivers * np.sqrt(update_tails(rng, data, priors, theta, marginal))
+            weights = update_tails(rng, data, priors, theta, marginal)
+            drivers, outside = drivers * np.sqrt(weights), outside * weights
         _update_means(rng, priors, theta, _mean_moments(data, theta, marginal, drivers), tally)
         model = structure(priors, theta)
         factors = recover_factors(model, marginal, drivers, _overrelaxed(rng, noise))
@@ -61,7 +62,7 @@ def run(
             _update_gammas(rng, priors, theta, moments, tally)
             _update_loading_scales(rng, priors, theta)
         model = structure(priors, theta)
-        squares = np.array([inside_squares(moments, model), data.outside @ drivers[-1] ** 2])
+        squares = np.array([inside_squares(moments, model), outside.sum()])
         _update_variances(rng, data, priors, theta, squares)
         marginal = integrate_factors(data, model.gamma_beta, theta.variance[0])
         noise[:] = recover_noise(model, marginal, drivers, factors)
@@ -88,9 +89,10 @@ def _mean_moments(
     data: PanelStatistics, theta: Parameters, marginal: Marginal, drivers: Floats
 ) -> Floats:
     """Σ_t (A_t / σ² - U_t'U_t) ⊗ d_t d_t': the cross products with the factors integrated out."""
-    if (drivers == 1).all():
-        cross = data.total / theta.variance[0] - sum(u @ u.T for u in marginal.whitened)
-        return np.kron(cross, np.ones((len(drivers), len(drivers))))
+    if len(drivers) == 1:
+        weights = drivers[0] ** 2
+        explained = sum(u * weights @ u.T for u in marginal.whitened)
+        return data.cross @ weights / theta.variance[0] - explained
     packed = by_period.packed_remainder(data.packed, 1 / theta.variance[0], marginal.whitened)
     size = len(data.total) * len(drivers)
     return kronecker_sum(packed, len(data.total), drivers).reshape(size, size)
@@ -99,15 +101,16 @@ def _mean_moments(
 def _update_means(
     rng: np.random.Generator, priors: Priors, theta: Parameters, moments: Floats, tally: Floats
 ) -> None:
-    """Jump over the groups of Γα and Γδ, and draw them with λ and C."""
+    """Jump over the groups of Γα and Γδ, and draw them with κ, λ and C."""
     (n, k), m = theta.beta_slab.shape, theta.transfer.shape[1] + 1
-    width = m - 1 + (len(theta.alpha_slab) > 0)
-    design = np.zeros((n + 1, m, len(priors.means.sd) + 1))
+    n_drivers = theta.clock_slope.shape[1] + m
+    width = n_drivers - 1 + (len(theta.alpha_slab) > 0)
+    design = np.zeros((n + 1, n_drivers, len(priors.means.sd) + 1))
     rows, columns = np.indices((n, width)).reshape(2, -1)
     design[rows, columns, np.arange(n * width)] = design[-1, -1, -1] = 1
     gamma_beta = structure(priors, theta).gamma_beta
     for j in range(m):
-        design[:-1, j, n * width + j : -1 : m] = gamma_beta
+        design[:-1, j - m, n * width + j : -1 : m] = gamma_beta
     design = design.reshape(len(moments), -1)
     regression = CrossProducts((design.T @ moments @ design)[None], np.zeros(1))
     included = np.append(theta.alpha_included, theta.delta_included)
@@ -128,10 +131,11 @@ def _rescale(
     of Γβ is left to accept on.
     """
     (n_factors, n_periods), is_in = factors.shape, rows_in(priors, theta)
+    means = np.column_stack([theta.transfer, theta.premium])
+    drivers = drivers[theta.clock_slope.shape[1] :]
     dof = n_periods + len(drivers) - is_in.sum()
     if dof < n_factors:
         return factors
-    means = np.column_stack([theta.transfer, theta.premium])
     innovations = np.hstack([factors - means @ drivers, means / priors.hyper.premium_sd])
     spread = np.linalg.cholesky(innovations @ innovations.T)
     bartlett = np.tril(rng.standard_normal((n_factors, n_factors)), -1)
@@ -151,7 +155,7 @@ def _rescale(
 def _update_gammas(
     rng: np.random.Generator, priors: Priors, theta: Parameters, moments: Floats, tally: Floats
 ) -> None:
-    """Given the factors, r is a regression on Z ⊗ [f, g, 1] with coefficients [Γβ, Γδ, Γα].
+    """Given the factors, r is a regression on Z ⊗ [f, d] with coefficients [Γβ, κ, Γδ, Γα].
 
     Γα moves here too because the data pin Γα + Γβ λ down, so neither gets far on its own.
     """

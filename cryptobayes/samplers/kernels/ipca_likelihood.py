@@ -5,9 +5,9 @@ the number of assets. With v = [-m, 1], the squares that slopes m leave inside t
 are v' A_t v. Periods run along the last axis: the sums over them are then single matrix
 products, and the small K x K solves vectorise across them.
 
-The mean slopes are linear in the drivers d_t = [g_t, 1]. Multiplying a period's equation by the
-root of its Student-t weight makes it Gaussian, and changes only its drivers: the last one then
-multiplies the returns too.
+The mean slopes are linear in the drivers d_t = [g_t, 1], which on the clock start with τ_t - 1.
+Multiplying a period's equation by the root of its weight, Student-t or 1 / τ_t, makes it like the
+others, and changes only its drivers: the last one then multiplies the returns too.
 """
 
 from typing import NamedTuple
@@ -28,7 +28,12 @@ class PanelStatistics(NamedTuple):
     outside: Floats  # (T,): r'r less the part in the span of Z_t
     rank: Floats  # (T,): of Z_t
     n_rows: Floats  # (T,): number of assets
-    drivers: Floats  # (G + 1, T)
+    drivers: Floats  # (G + 1, T), with one more row on the clock
+
+    @property
+    def lengths(self) -> Floats:
+        """τ_t, which is 1 off the clock."""
+        return self.drivers[-1] ** -2
 
 
 class Structure(NamedTuple):
@@ -40,17 +45,24 @@ class Structure(NamedTuple):
     variance: Floats  # (2,)
     gamma_delta: Floats  # (L, G)
     transfer: Floats  # (K, G): C
-    dof: Floats  # (1,), or empty with normal tails
+    dof: Floats  # (1,) with Student-t tails, or empty
+    clock_slope: Floats  # (L, 1) on the clock, or (L, 0): κ
+
+    @property
+    def unclocked(self) -> "Structure":
+        """For periods of length 1."""
+        return self._replace(clock_slope=self.clock_slope[:, :0])
 
     @property
     def direct(self) -> Floats:
-        """[Γδ, Γα], which the drivers reach without passing through the latent factors."""
-        return np.column_stack([self.gamma_delta, self.gamma_alpha])
+        """[κ, Γδ, Γα], which the drivers reach without passing through the latent factors."""
+        return np.column_stack([self.clock_slope, self.gamma_delta, self.gamma_alpha])
 
     @property
     def factor_means(self) -> Floats:
-        """[C, λ], which turns the drivers into the factors' mean."""
-        return np.column_stack([self.transfer, self.premium])
+        """[0, C, λ], which turns the drivers into the factors' mean."""
+        unmoved = np.zeros((len(self.premium), self.clock_slope.shape[1]))
+        return np.column_stack([unmoved, self.transfer, self.premium])
 
     @property
     def mean_loadings(self) -> Floats:
@@ -122,7 +134,8 @@ def period_log_densities(data: PanelStatistics, model: Structure, marginal: Marg
     """Each period's log density, with its factors and its weight integrated out."""
     inside, outside = model.variance
     log_determinant = 2 * np.log(np.diagonal(marginal.root)).sum(axis=1)
-    log_determinant += data.rank * np.log(inside) + (data.n_rows - data.rank) * np.log(outside)
+    log_determinant += data.rank * np.log(inside * data.lengths)
+    log_determinant += (data.n_rows - data.rank) * np.log(outside)
     radial = radial_log_densities(distances(data, model, marginal), data.n_rows, model.dof)
     return radial - 0.5 * log_determinant
 

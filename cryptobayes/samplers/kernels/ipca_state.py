@@ -26,6 +26,7 @@ class Parameters(NamedTuple):
     transfer: Floats  # (K, G): C
     variance: Floats  # (2,): inside the span of Z_t, and outside it
     dof_excess: Floats  # (1,): the degrees of freedom less 2, or empty with normal tails
+    clock_slope: Floats  # (L, 1) on the clock, or (L, 0)
 
 
 def blank_parameters(n_instruments: int, n_factors: int, n_observed: int) -> Parameters:
@@ -35,6 +36,7 @@ def blank_parameters(n_instruments: int, n_factors: int, n_observed: int) -> Par
         *(none, _NONE, none, np.zeros((n_instruments, n_observed))),
         *(none, np.zeros((n_instruments, n_factors)), np.ones(n_instruments)),
         *(np.zeros(n_factors), np.zeros((n_factors, n_observed)), np.ones(2), _NONE),
+        np.zeros((n_instruments, 0)),
     )
 
 
@@ -52,20 +54,22 @@ class Hyperparameters(NamedTuple):
 class Priors(NamedTuple):
     """The priors of ``Parameters``. Indicators are stacked as Γα's, Γδ's and then Γβ's."""
 
-    means: SpikeSlab  # over [Γδ, Γα] row by row, then [C, λ] row by row
-    gammas: SpikeSlab  # over [Γβ, Γδ, Γα] row by row, at a beta_scale of 1
+    means: SpikeSlab  # over [κ, Γδ, Γα] row by row, then [C, λ] row by row
+    gammas: SpikeSlab  # over [Γβ, κ, Γδ, Γα] row by row, at a beta_scale of 1
     hyper: Hyperparameters
 
 
 def stack_priors(
     equations: tuple[SpikeSlab, SpikeSlab, SpikeSlab],
     delta_scale: Floats,
+    clock_sd: Floats,
     n_factors: int,
     hyper: Hyperparameters,
 ) -> Priors:
     """Join the priors of Γα and Γβ, by instrument, and of Γδ, by observed factor.
 
     ``equations`` is (alpha, delta, beta). ``delta_scale`` multiplies the sd of each row of Γδ.
+    ``clock_sd`` has the shape of κ, which is always in.
     """
     alpha, delta, beta = equations
     n, sizes = len(delta_scale), [len(each.log_odds) for each in equations]
@@ -74,13 +78,15 @@ def stack_priors(
         row[: each.log_size.shape[1]] = each.log_size[0]
     log_odds = np.concatenate([each.log_odds for each in equations])
 
-    def by_row(alphas: np.ndarray, deltas: np.ndarray, betas: np.ndarray) -> np.ndarray:
-        columns = [betas] * n_factors + [np.broadcast_to(deltas, (n, len(delta.sd)))]
+    def by_row(*parts: np.ndarray) -> np.ndarray:
+        alphas, deltas, betas, clock = parts
+        columns = [betas] * n_factors + [clock, np.broadcast_to(deltas, (n, len(delta.sd)))]
         return np.column_stack(columns + [alphas] * (len(alphas) > 0))
 
     starts = zip(equations, families, strict=False)
-    group = by_row(*(np.where(each.group < 0, -1, each.group + start) for each, start in starts))
-    sd = by_row(alpha.sd, np.outer(delta_scale, delta.sd), beta.sd)
+    groups = (np.where(each.group < 0, -1, each.group + start) for each, start in starts)
+    group = by_row(*groups, np.full(clock_sd.shape, -1))
+    sd = by_row(alpha.sd, np.outer(delta_scale, delta.sd), beta.sd, clock_sd)
     gammas = SpikeSlab(group.ravel(), np.zeros(sd.size), sd.ravel(), log_odds, families, log_size)
     n_means = n_factors * (len(delta.sd) + 1)
     mean_group = np.append(group[:, n_factors:], np.full(n_means, -1))
@@ -102,15 +108,17 @@ def set_indicators(theta: Parameters, included: Ints) -> None:
 
 
 def slabs(theta: Parameters) -> Floats:
-    """[Γβ, Γδ, Γα] before selection."""
+    """[Γβ, κ, Γδ, Γα] before selection."""
     alpha = theta.alpha_slab.reshape(len(theta.beta_slab), -1)
-    return np.concatenate([theta.beta_slab, theta.delta_slab, alpha], axis=1)
+    return np.concatenate([theta.beta_slab, theta.clock_slope, theta.delta_slab, alpha], axis=1)
 
 
 def set_direct_slabs(theta: Parameters, slab: Floats) -> None:
-    """Write [Γδ, Γα]."""
-    n_observed = theta.delta_slab.shape[1]
-    theta.delta_slab[:], theta.alpha_slab[:] = slab[:, :n_observed], slab[:, n_observed:].ravel()
+    """Write [κ, Γδ, Γα]."""
+    first = theta.clock_slope.shape[1]
+    last = first + theta.delta_slab.shape[1]
+    theta.clock_slope[:], theta.delta_slab[:] = slab[:, :first], slab[:, first:last]
+    theta.alpha_slab[:] = slab[:, last:].ravel()
 
 
 def _is_in(priors: Priors, theta: Parameters) -> Flags:
@@ -135,7 +143,8 @@ def structure(priors: Priors, theta: Parameters) -> Structure:
     """Apply the indicators to the slabs."""
     gamma, (k, g) = slabs(theta) * _is_in(priors, theta), theta.transfer.shape
     alpha = gamma[:, -1] if len(theta.alpha_slab) else np.zeros(len(gamma))
+    first = k + theta.clock_slope.shape[1]
     return Structure(
         *(alpha, gamma[:, :k], theta.premium, theta.variance),
-        *(gamma[:, k : k + g], theta.transfer, 2 + theta.dof_excess),
+        *(gamma[:, first : first + g], theta.transfer, 2 + theta.dof_excess, theta.clock_slope),
     )
