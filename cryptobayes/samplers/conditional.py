@@ -40,8 +40,8 @@ class Layout:
 
     def join(self, point: Point) -> np.ndarray:
         """A new vector."""
-        parts = [np.ravel(point[key]) for key in self.shapes]
-        return np.concatenate([np.empty(0, self.dtype), *parts])
+        parts = [point[key] for key in self.shapes]
+        return np.concatenate([np.empty(0, self.dtype), *parts], axis=None)
 
     def split(self, vector: np.ndarray) -> Point:
         """The variables, by name."""

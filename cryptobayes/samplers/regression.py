@@ -18,9 +18,9 @@ from cryptobayes.samplers.base import (
     rates,
 )
 from cryptobayes.samplers.conditional import Conditional, ConditionalReader
-from cryptobayes.samplers.kernels.compiler import Floats, Ints
+from cryptobayes.samplers.kernels.compiler import Floats
 from cryptobayes.samplers.kernels.logistic import Trials, sweep_logistic
-from cryptobayes.samplers.kernels.regression import cross_products
+from cryptobayes.samplers.kernels.regression import CrossProducts, cross_products
 from cryptobayes.samplers.kernels.selection import new_tally, update_regression
 from cryptobayes.samplers.recognition import Regression, recognise
 
@@ -46,6 +46,7 @@ class _RegressionStep(KernelStep):
         self._check(regression)
         self.is_logit = regression.trials is not None
         self.read = ConditionalReader(model, regression)
+        self._given: Conditional | None = None
         with pytensor.config.change_flags(mode=INTERPRETED):
             start = model.initial_point(random_seed=0)
         if sum(start[key].size for key in self.read.coefficient_keys) > MAX_COEFFICIENTS:
@@ -66,48 +67,39 @@ class _RegressionStep(KernelStep):
 
     def _update(self, rng: np.random.Generator, point: Point) -> tuple[Point, Floats]:
         given = self.read(point)
+        if given is not self._given:
+            self._data: Any = _trials(given) if self.is_logit else _cross_products(given)
+            self._given, self._certain = given, np.flatnonzero(np.isinf(given.prior.log_odds))
         included, slab = self.read.indicators.join(point), self.read.coefficients.join(point)
-        # An indicator with a prior of 0 or 1 may have been started at the other value.
-        certain = np.isinf(given.prior.log_odds)
-        included[certain] = given.prior.log_odds[certain] > 0
-        sweep = self._sweep_logit if self.is_logit else self._sweep_normal
+        if len(self._certain):
+            # An indicator with a prior of 0 or 1 may have been started at the other value.
+            included[self._certain] = given.prior.log_odds[self._certain] > 0
         tally = new_tally(1)
-        sweep(rng, given, included, slab[None], tally)
+        if self.is_logit:
+            sweep_logistic(rng, self._data, given.prior, included, slab[None], tally, self.sweeps)
+        else:
+            for _ in range(self.sweeps):
+                update_regression(rng, self._data, given.prior, included, slab[None], tally)
         return self.read.indicators.split(included) | self.read.coefficients.split(slab), tally
 
-    def _sweep_logit(
-        self,
-        rng: np.random.Generator,
-        given: Conditional,
-        included: Ints,
-        slab: Floats,
-        tally: Floats,
-    ) -> None:
-        trials = given.spread.astype(np.int64)
-        if ((given.observed < 0) | (given.observed > trials)).any():
-            raise InputError("The observed successes must lie between 0 and the number of trials.")
-        if trials.sum() > MAX_TRIALS:
-            raise InputError(
-                f"Each of {trials.sum():,} trials needs a Pólya-Gamma draw; the limit is "
-                f"{MAX_TRIALS:,}. With so many, use a Normal likelihood on the empirical logits."
-            )
-        data = Trials(given.design, given.offset, given.observed, trials, np.sign(trials) - 1)
-        sweep_logistic(rng, data, given.prior, included, slab, tally, self.sweeps)
 
-    def _sweep_normal(
-        self,
-        rng: np.random.Generator,
-        given: Conditional,
-        included: Ints,
-        slab: Floats,
-        tally: Floats,
-    ) -> None:
-        if not (given.spread > 0).all():
-            raise InputError("The likelihood's sigma must be positive, and not NaN.")
-        response, block = given.observed - given.offset, np.zeros(len(given.offset), np.int64)
-        data = cross_products(given.design, response, given.spread**-2, block, 1)
-        for _ in range(self.sweeps):
-            update_regression(rng, data, given.prior, included, slab, tally)
+def _trials(given: Conditional) -> Trials:
+    trials = given.spread.astype(np.int64)
+    if ((given.observed < 0) | (given.observed > trials)).any():
+        raise InputError("The observed successes must lie between 0 and the number of trials.")
+    if trials.sum() > MAX_TRIALS:
+        raise InputError(
+            f"Each of {trials.sum():,} trials needs a Pólya-Gamma draw; the limit is "
+            f"{MAX_TRIALS:,}. With so many, use a Normal likelihood on the empirical logits."
+        )
+    return Trials(given.design, given.offset, given.observed, trials, np.sign(trials) - 1)
+
+
+def _cross_products(given: Conditional) -> CrossProducts:
+    if not (given.spread > 0).all():
+        raise InputError("The likelihood's sigma must be positive, and not NaN.")
+    response, block = given.observed - given.offset, np.zeros(len(given.offset), np.int64)
+    return cross_products(given.design, response, given.spread**-2, block, 1)
 
 
 class PolyaGammaStep(_RegressionStep):

@@ -127,7 +127,7 @@ VARIANTS = {
     "ipca, no alpha, one group": lambda: factor_model(
         cb.Selection(), groups={"both": ["a", "b"]}, alpha=False
     ),
-    "ipca, no selection": lambda: factor_model(OFF),
+    "ipca, no selection, no clock": lambda: factor_model(OFF, tails="normal"),
     "ipca, observed factors": lambda: factor_model(observed=noise_frame(6) + 0.5),
     "ipca, only observed factors": lambda: factor_model(TIED, 0, observed=noise_frame(6)),
     "ipca, student, observed factors, no alpha": lambda: factor_model(

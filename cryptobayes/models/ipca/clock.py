@@ -53,7 +53,7 @@ class ClockedDesign(Design):
         whitened = np.vecmat(self.managed(returns), self._whitener)
         squares = np.add.reduceat(returns**2, self.bounds[:-1]) - (whitened**2).sum(axis=1)
         dimensions = np.diff(self.bounds) - self._whitener.any(axis=1).sum(axis=1)
-        length = self.lengths(np.maximum(squares, 0.0), dimensions)[:, None]
+        length = self.lengths(np.maximum(squares, 0.0), dimensions.astype(float))[:, None]
         loadings = theta.unclocked.mean_loadings
         mean = (self.observed if observed is None else observed) @ loadings[:, :-1].T
         shocks = np.matvec(self._whitener, whitened) - mean - loadings[:, -1]

@@ -87,14 +87,3 @@ def unpack(packed: Floats, n_outer: int, n_inner: int) -> Floats:
                 for j in range(i + 1):
                     full[a, i, b, j] = full[a, j, b, i] = row[i * (i + 1) // 2 + j]
     return full
-
-
-@kernel
-def packed_remainder(packed: Floats, scale: float, rows: Floats) -> Floats:
-    """``scale`` times each packed (n, n) matrix, less U'U for ``rows`` U of shape (K, n, T)."""
-    remainder = scale * packed
-    for i in range(rows.shape[1]):
-        for j in range(i + 1):
-            for k in range(len(rows)):
-                _subtract_product(remainder[i * (i + 1) // 2 + j], rows[k, i], rows[k, j])
-    return remainder

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cryptobayes.samplers.kernels import by_period
+from cryptobayes.samplers.kernels import by_period, packed
 from cryptobayes.samplers.kernels.compiler import Floats
 from cryptobayes.samplers.kernels.ipca_likelihood import (
     Marginal,
@@ -26,10 +26,11 @@ from cryptobayes.samplers.kernels.ipca_state import (
     structure,
 )
 from cryptobayes.samplers.kernels.ipca_tails import update_tails
-from cryptobayes.samplers.kernels.regression import CrossProducts, draw_coefficients, whiten
+from cryptobayes.samplers.kernels.regression import CrossProducts, draw_coefficients
 from cryptobayes.samplers.kernels.selection import jump, update_regression
 
 _RELAXATION = -0.8
+_BETA_FAMILY = 2
 
 
 def run(
@@ -57,7 +58,9 @@ def run(
         factors = recover_factors(model, marginal, drivers, _overrelaxed(rng, noise))
         if len(factors):
             factors = _rescale(rng, priors, theta, factors, drivers)
-        moments = kronecker_sum(data.packed, len(data.total), np.vstack([factors, drivers]))
+        moments = kronecker_sum(
+            data.packed, len(model.gamma_alpha) + 1, np.vstack([factors, drivers])
+        )
         if len(factors):
             _update_gammas(rng, priors, theta, moments, tally)
             _update_loading_scales(rng, priors, theta)
@@ -89,13 +92,9 @@ def _mean_moments(
     data: PanelStatistics, theta: Parameters, marginal: Marginal, drivers: Floats
 ) -> Floats:
     """Σ_t (A_t / σ² - U_t'U_t) ⊗ d_t d_t': the cross products with the factors integrated out."""
-    if len(drivers) == 1:
-        weights = drivers[0] ** 2
-        explained = sum(u * weights @ u.T for u in marginal.whitened)
-        return data.cross @ weights / theta.variance[0] - explained
-    packed = by_period.packed_remainder(data.packed, 1 / theta.variance[0], marginal.whitened)
-    size = len(data.total) * len(drivers)
-    return kronecker_sum(packed, len(data.total), drivers).reshape(size, size)
+    outer, n, m = by_period.packed_outer(drivers), marginal.whitened.shape[1], len(drivers)
+    sums = packed.remainder_sums(data.packed, 1 / theta.variance[0], marginal.whitened, outer)
+    return by_period.unpack(sums, n, m).reshape(n * m, n * m)
 
 
 def _update_means(
@@ -167,10 +166,14 @@ def _update_gammas(
     sd = priors.gammas.sd.reshape(n_rows, width).copy()
     sd[:, :n_factors] = loading_sd(priors, theta)
     regression, prior = CrossProducts(cross, np.zeros(1)), priors.gammas._replace(sd=sd.ravel())
-    included = indicators(theta)
-    slab = _overrelaxed(rng, whiten(cross[0], prior, included, slabs(theta).ravel()))
-    jump(rng, regression, prior, included, tally)
+    included, betas = indicators(theta), slice(_BETA_FAMILY, None)
+    only_betas = prior._replace(families=prior.families[betas], log_size=prior.log_size[betas])
+    jump(rng, regression, only_betas, included, tally[betas])
+    # Within one model, ρ x + (1 - ρ) (a draw with its noise shrunk) is an overrelaxed draw.
+    rho = _RELAXATION if np.array_equal(included, indicators(theta)) else 0.0
+    slab = rng.standard_normal(n) * ((1 + rho) / (1 - rho)) ** 0.5
     draw_coefficients(rng, regression, prior, included, slab[None])
+    slab = rho * slabs(theta).ravel() + (1 - rho) * slab
     set_indicators(theta, included)
     slab = slab.reshape(n_rows, width)
     theta.beta_slab[:] = slab[:, :n_factors]

@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from cryptobayes.samplers.kernels import by_period
+from cryptobayes.samplers.kernels import by_period, packed
 from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.products import inner_products
 
 
 class PanelStatistics(NamedTuple):
@@ -86,8 +87,7 @@ class Marginal(NamedTuple):
 def integrate_factors(data: PanelStatistics, gamma_beta: Floats, variance: float) -> Marginal:
     """Woodbury's identity for every period at once."""
     n_instruments, n_factors = gamma_beta.shape
-    rows = data.cross[:n_instruments].reshape(n_instruments, -1)
-    whitened = (gamma_beta.T / variance @ rows).reshape(n_factors, *data.cross.shape[1:])
+    whitened = packed.multiply(np.c_[gamma_beta.T / variance, np.zeros(n_factors)], data.packed)
     root = gamma_beta.T @ whitened[:, :n_instruments]
     root[range(n_factors), range(n_factors)] += 1
     by_period.cholesky(root)
@@ -116,7 +116,7 @@ def recover_noise(model: Structure, marginal: Marginal, drivers: Floats, factors
 def distances(data: PanelStatistics, model: Structure, marginal: Marginal) -> Floats:
     """Each period's squared Mahalanobis distance, with its factors integrated out."""
     v = model.residual_weights @ data.drivers
-    inside = (v * np.einsum("ijt,jt->it", data.cross, v)).sum(axis=0) / model.variance[0]
+    inside = packed.quadratic(data.packed, v) / model.variance[0]
     explained = (_surprises(model, marginal, data.drivers) ** 2).sum(axis=0)
     return np.maximum(inside - explained, 0.0) + data.outside / model.variance[1]
 
@@ -140,9 +140,10 @@ def period_log_densities(data: PanelStatistics, model: Structure, marginal: Marg
     return radial - 0.5 * log_determinant
 
 
-def kronecker_sum(packed: Floats, n: int, series: Floats) -> Floats:
-    """Σ_t A_t ⊗ s_t s_t', as (n, S, n, S), for packed (n, n) matrices and ``series`` (S, T)."""
-    return by_period.unpack(packed @ by_period.packed_outer(series).T, n, len(series))
+def kronecker_sum(matrices: Floats, n: int, series: Floats) -> Floats:
+    """Σ_t A_t ⊗ s_t s_t', as (n, S, n, S), for packed (n, n) A_t and ``series`` (S, T)."""
+    sums = inner_products(matrices, by_period.packed_outer(series), False)
+    return by_period.unpack(sums, n, len(series))
 
 
 def inside_squares(moments: Floats, model: Structure) -> float:

@@ -2,8 +2,9 @@
 
 PG(1, 2z) is a quarter of J*(z), whose density is exp(-z²x/2) times an alternating series. The
 first term of that series is the envelope: a tilted Lévy density left of a split point, and an
-exponential right of it. Here the left piece is proposed whole and rejected where it overshoots,
-so the mixture weights need no normal distribution function.
+exponential right of it. Here the left piece has an envelope of its own, and any rejection starts
+the draw again, so the mixture weights need no normal distribution function. Rows take their tries
+in rounds, which spares the processor from guessing the outcome of each.
 """
 
 import math
@@ -14,40 +15,53 @@ from cryptobayes.samplers.kernels.compiler import Floats, Ints, inlined, kernel
 from cryptobayes.samplers.kernels.elementary import exp
 
 _SPLIT = 0.64
-_LOG_LEVY_MASS = math.log(2 * math.erfc(1 / math.sqrt(2 * _SPLIT)))
+# Of the exponential envelope over the Lévy piece, which is a normal tail in 1 / √x.
+_LOG_TAIL_MASS = math.log(4 * math.sqrt(_SPLIT / (2 * math.pi))) - 0.5 / _SPLIT
 # From this z on, the tilt goes into the proposal, which makes it inverse-Gaussian.
-_STEEP_TILT = 1 / _SPLIT
+_STEEP_TILT = 2.0
 # The second term of the series is never more than 0.6% of the first.
-_SURE_ACCEPT = 0.994
+_SURE_MARGIN = -math.log(0.994)
 
 
 @kernel
 def draw_polya_gamma(rng: np.random.Generator, trials: Ints, logit: Floats) -> Floats:
     """Draw PG(trials[i], logit[i]) for each i. The cost grows with the number of trials."""
-    omega, right_share = np.zeros(len(logit)), np.empty(len(logit))
+    omega, right_share, remaining = np.zeros(len(logit)), np.empty(len(logit)), trials.copy()
     for i in range(len(logit)):
         right_share[i] = _right_share(0.5 * abs(logit[i]))
+    waiting, n_waiting = np.empty(len(logit), np.uint64), 0
     for i in range(len(logit)):
-        z = 0.5 * abs(logit[i])
-        if not math.isfinite(z):
+        if not math.isfinite(logit[i]):
             raise FloatingPointError("A Pólya-Gamma draw needs a finite logit.")
-        remaining = trials[i]
-        while remaining > 0:
-            if rng.random() < right_share[i]:
-                x = _SPLIT + rng.standard_exponential() / _rate(z)
-            elif z < _STEEP_TILT:
-                x = _short_levy(rng)
-                if rng.standard_exponential() < 0.5 * z * z * x:
-                    continue
-            else:
-                x = _inverse_gaussian(rng, 1 / z)
-                if x > _SPLIT:
-                    continue
-            uniform = rng.random()
-            if uniform < _SURE_ACCEPT or _below_series(uniform, x):
-                omega[i] += 0.25 * x
-                remaining -= 1
+        waiting[n_waiting] = i
+        n_waiting += trials[i] > 0
+    while n_waiting:
+        this_round, n_waiting = n_waiting, 0
+        for position in range(this_round):
+            i = waiting[position]
+            x, cost = _propose(rng, 0.5 * abs(logit[i]), right_share[i])
+            margin = rng.standard_exponential() - cost
+            accepted = margin > 0
+            if abs(margin - 0.5 * _SURE_MARGIN) <= 0.5 * _SURE_MARGIN:
+                accepted = _below_series(math.exp(-margin), x)
+            omega[i] += 0.25 * x * accepted
+            remaining[i] -= accepted
+            waiting[n_waiting] = i
+            n_waiting += remaining[i] > 0
     return omega
+
+
+@inlined
+def _propose(rng: np.random.Generator, z: float, right_share: float) -> tuple[float, float]:
+    """A proposal, and the log of its envelope over the first term of the series."""
+    goes_right = rng.random() < right_share
+    if z >= _STEEP_TILT and not goes_right:
+        x = _inverse_gaussian(rng, 1 / z)
+        return x, (np.inf if x > _SPLIT else 0.0)
+    excess = rng.standard_exponential()
+    left, right = _SPLIT / (1 + _SPLIT * excess) ** 2, _SPLIT + excess / _rate(z)
+    cost = 0.5 * (_SPLIT * excess * excess + z * z * left)
+    return left * (1 - goes_right) + right * goes_right, cost * (1 - goes_right)
 
 
 @inlined
@@ -58,18 +72,9 @@ def _rate(z: float) -> float:
 @inlined
 def _right_share(z: float) -> float:
     """The chance of proposing from the exponential piece."""
-    log_left_mass = _LOG_LEVY_MASS if z < _STEEP_TILT else math.log(2) - z
+    log_left_mass = _LOG_TAIL_MASS if z < _STEEP_TILT else math.log(2) - z
     odds = 0.5 * math.pi * exp(-_rate(z) * _SPLIT - log_left_mass) / _rate(z)
     return odds / (1 + odds)
-
-
-@inlined
-def _short_levy(rng: np.random.Generator) -> float:
-    """A Lévy draw below the split: one over the square of a normal tail draw."""
-    while True:
-        excess = rng.standard_exponential()
-        if excess * excess * _SPLIT <= 2 * rng.standard_exponential():
-            return _SPLIT / (1 + _SPLIT * excess) ** 2
 
 
 @inlined

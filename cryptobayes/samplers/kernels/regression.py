@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cryptobayes.samplers.kernels.compiler import Floats, Ints, inlined, kernel
+from cryptobayes.samplers.kernels.products import inner_products
 
 ILL_CONDITIONED = "Collinear columns are too large for their prior scale. Standardise them."
 
@@ -43,23 +44,21 @@ def cross_products(
 ) -> CrossProducts:
     """Sum each block's rows of ``design`` (column, row). Rows in a negative block are left out."""
     p, n_rows = design.shape
-    matrix, count = np.zeros((n_blocks, p + 1, p + 1)), np.zeros(n_blocks)
-    rows = np.empty(n_rows + 1, np.uint32)
+    matrix, count = np.empty((n_blocks, p + 1, p + 1)), np.zeros(n_blocks)
+    scaled, root = np.empty((p + 1, n_rows)), np.empty(n_rows)
     for b in range(n_blocks):
         n = 0
         for t in range(n_rows):
-            rows[n] = t
+            root[t] = math.sqrt(weight[t]) if block[t] == b else 0.0
+            scaled[p, t] = root[t] * response[t] if block[t] == b else 0.0
             n += block[t] == b
-        scaled, root = np.empty((p + 1, n)), np.empty(n)
-        for i in range(n):
-            root[i] = math.sqrt(weight[rows[i]])
-        for j in range(p + 1):
-            source, target = design[j] if j < p else response, scaled[j]
-            for i in range(n):
-                target[i] = root[i] * (source[i] if n == n_rows else source[rows[i]])
-        count[b] = n
-        if n:
-            np.dot(scaled, scaled.T, matrix[b])
+        for j in range(p):
+            for t in range(n_rows):
+                scaled[j, t] = root[t] * design[j, t]
+        count[b], product = n, inner_products(scaled, scaled, True)
+        for i in range(p + 1):
+            for j in range(p + 1):
+                matrix[b, i, j] = product[i, j]
     return CrossProducts(matrix, count)
 
 
@@ -123,7 +122,7 @@ def draw_coefficients(
     Each block's variance is drawn first, with the coefficients integrated out, and returned.
     Excluded coefficients come from their prior, which scales with it.
     """
-    columns, variance = _included_columns(prior, included), np.ones(len(slab))
+    columns, variance = included_columns(prior, included), np.ones(len(slab))
     k, prior_squares = len(columns), 0.0
     for j in columns:
         prior_squares += (prior.mean[j] / prior.sd[j]) ** 2
@@ -150,7 +149,7 @@ def draw_coefficients(
 @kernel
 def log_evidence(data: CrossProducts, prior: SpikeSlab, included: Ints) -> float:
     """The log marginal likelihood of one model under zero prior means, less the terms in 2π."""
-    columns, total = _included_columns(prior, included), 0.0
+    columns, total = included_columns(prior, included), 0.0
     shape, scale = prior.variance_shape, prior.variance_scale
     for b in range(len(data.matrix)):
         root, residual = _posterior_root(data.matrix[b], prior, columns)
@@ -166,24 +165,8 @@ def log_evidence(data: CrossProducts, prior: SpikeSlab, included: Ints) -> float
 
 
 @kernel
-def whiten(matrix: Floats, prior: SpikeSlab, included: Ints, slab: Floats) -> Floats:
-    """The standard normals that ``draw_coefficients`` turns into one block's ``slab``, at σ = 1."""
-    columns, noise = _included_columns(prior, included), np.empty(len(slab))
-    root, _ = _posterior_root(matrix, prior, columns)
-    for j in range(len(slab)):
-        noise[j] = (slab[j] - prior.mean[j]) / prior.sd[j]
-    gap = root[-1]
-    for i in range(len(columns)):
-        value = slab[columns[i]] / prior.sd[columns[i]]
-        for j in range(i + 1):
-            gap[j] -= value * root[i, j]
-    for i in range(len(columns)):
-        noise[columns[i]] = -gap[i]
-    return noise
-
-
-@kernel
-def _included_columns(prior: SpikeSlab, included: Ints) -> Ints:
+def included_columns(prior: SpikeSlab, included: Ints) -> Ints:
+    """The columns that are in the model, in order."""
     columns, k = np.empty(len(prior.group), np.int64), 0
     for j in range(len(prior.group)):
         columns[k] = j

@@ -16,11 +16,14 @@ from cryptobayes.samplers.kernels.regression import (
     CrossProducts,
     SpikeSlab,
     draw_coefficients,
-    is_in,
+    included_columns,
     posterior_system,
 )
 
 FLIP, SWAP = 0, 1
+_PANEL = 4
+# 0 would give Metropolis's acceptance rule, and 1 Barker's.
+_RELUCTANCE = 0.2
 
 
 class _Tableau(NamedTuple):
@@ -29,7 +32,7 @@ class _Tableau(NamedTuple):
     bounds: Ints  # (group + 1,): where each group starts in members
     move: Ints  # scratch: the columns of a proposal
     trial: Floats  # scratch: their rows of the table
-    pivot_column: Floats  # scratch
+    panel: Floats  # scratch: the columns being swept, and each as it stood at its own pivot
 
 
 def new_tally(n_families: int) -> Floats:
@@ -96,8 +99,7 @@ def _jump_within(
         tally[kind, 0] += 1
         if accepts(rng.random(), log_ratio):
             tally[kind, 1] += 1
-            for i in range(n):
-                _pivot(table, prior, table.move[i])
+            _sweep(table, prior, table.move[:n])
             included[first] = 1 - included[first]
             if kind == SWAP:
                 included[second] = 1
@@ -106,8 +108,9 @@ def _jump_within(
 
 @kernel
 def accepts(uniform: float, log_ratio: float) -> bool:
-    """Barker's rule. Metropolis's would cycle when a fixed scan meets equally likely models."""
-    return uniform * (1 + math.exp(-log_ratio)) < 1
+    """Nearly Metropolis's rule, which itself would cycle on a fixed scan of equal models."""
+    against = math.exp(-log_ratio)
+    return uniform * (max(against, 1.0) + _RELUCTANCE * min(against, 1.0)) < 1
 
 
 @kernel
@@ -123,13 +126,11 @@ def _start(data: CrossProducts, prior: SpikeSlab, included: Ints) -> _Tableau:
                 bounds[g + 1] += 1
         widest = max(widest, bounds[g + 1] - bounds[g])
     room = 2 * widest + 1
-    scratch = np.empty(room, np.int64), np.empty((room, room)), np.empty(p + 1)
+    scratch = np.empty(room, np.int64), np.empty((room, room)), np.zeros((2, _PANEL, p + 1))
     table = _Tableau(np.empty(data.matrix.shape), members, bounds, *scratch)
     for b in range(len(data.matrix)):
         posterior_system(data.matrix[b], prior, np.arange(p), table.swept[b])
-    for j in range(p):
-        if is_in(prior, included, j):
-            _pivot(table, prior, j)
+    _sweep(table, prior, included_columns(prior, included))
     return table
 
 
@@ -185,21 +186,55 @@ def _log_evidence_ratio(table: _Tableau, n: int, data: CrossProducts, prior: Spi
 
 
 @kernel
-def _pivot(table: _Tableau, prior: SpikeSlab, k: int) -> None:
-    """Sweep column k in, or out again: a swept column is one whose pivot is negative."""
-    swept, column, p = table.swept, table.pivot_column, len(prior.group)
+def _sweep(table: _Tableau, prior: SpikeSlab, columns: Ints) -> None:
+    """Sweep columns in, or out again. Four at a time share one pass over the table."""
+    swept, panel, p = table.swept, table.panel, len(prior.group)
     for b in range(len(swept)):
-        pivot = swept[b, k, k]
-        if not (pivot > 0.5 or -2 < pivot < 0):
-            raise FloatingPointError(ILL_CONDITIONED)
-        for i in range(p + 1):
-            column[i] = swept[b, max(i, k), min(i, k)]
-        inverse = 1 / pivot
-        for i in range(p + 1):
-            factor = column[i] * inverse
-            for j in range(i + 1):
-                swept[b, i, j] -= factor * column[j]
-        for i in range(p + 1):
-            swept[b, max(i, k), min(i, k)] = column[i] * abs(inverse)
-        swept[b, k, k] = -inverse
-        swept[b, p, p] += math.copysign((prior.mean[k] / prior.sd[k]) ** 2, pivot)
+        for start in range(0, len(columns), _PANEL):
+            some = columns[start : start + _PANEL]
+            for m, k in enumerate(some):
+                for i in range(p + 1):
+                    panel[0, m, i] = swept[b, max(i, k), min(i, k)]
+            inverse = (
+                _pivot(panel, some, 0),
+                _pivot(panel, some, 1),
+                _pivot(panel, some, 2),
+                _pivot(panel, some, 3),
+            )
+            for i in range(p + 1):
+                u, v = panel[1, 0, i] * inverse[0], panel[1, 1, i] * inverse[1]
+                w, x = panel[1, 2, i] * inverse[2], panel[1, 3, i] * inverse[3]
+                for j in range(i + 1):
+                    swept[b, i, j] -= (u * panel[1, 0, j] + v * panel[1, 1, j]) + (
+                        w * panel[1, 2, j] + x * panel[1, 3, j]
+                    )
+            for m, k in enumerate(some):
+                for i in range(p + 1):
+                    swept[b, max(i, k), min(i, k)] = panel[0, m, i]
+                swept[b, p, p] += math.copysign((prior.mean[k] / prior.sd[k]) ** 2, inverse[m])
+
+
+@kernel
+def _pivot(panel: Floats, columns: Ints, m: int) -> float:
+    """Sweep the panel on its m-th column, if it has one; return 1 over the pivot, or else 0.
+
+    A swept column is one whose pivot is negative.
+    """
+    if m >= len(columns):
+        return 0.0
+    k = columns[m]
+    pivot = panel[0, m, k]
+    if not (pivot > 0.5 or -2 < pivot < 0):
+        raise FloatingPointError(ILL_CONDITIONED)
+    inverse = 1 / pivot
+    for i in range(panel.shape[2]):
+        panel[1, m, i] = panel[0, m, i]
+        panel[0, m, i] *= abs(inverse)
+    panel[0, m, k] = -inverse
+    for other in range(len(columns)):
+        if other != m:
+            factor = panel[0, other, k] * inverse
+            for i in range(panel.shape[2]):
+                panel[0, other, i] -= factor * panel[1, m, i]
+            panel[0, other, k] = panel[0, m, columns[other]]
+    return inverse

@@ -2,16 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
 
 from cryptobayes.samplers.kernels.regression import (
     SpikeSlab,
     cross_products,
-    draw_coefficients,
-    whiten,
 )
 from cryptobayes.samplers.kernels.selection import new_tally, update_regression
 from tests.support import assert_mean
@@ -74,15 +70,6 @@ def test_jumps_match_the_enumeration_of_all_models(n_blocks, variance_shape, fam
     assert_mean([slabs], mean)
     assert_mean(np.square([slabs]), square)
     assert (tally > 0).all()
-
-
-@given(st.integers(0, 10_000), st.lists(st.integers(0, 1), min_size=4, max_size=4))
-def test_whitening_undoes_a_draw(seed, included):
-    X, y, weight, block, prior = problem(seed, 1, 0.0)
-    data, rng = cross_products(X.T.copy(), y, weight, block, 1), np.random.default_rng(seed)
-    noise = rng.normal(size=(1, 7))
-    draw_coefficients(rng, data, prior, np.array(included), slab := noise.copy())
-    np.testing.assert_allclose(whiten(data.matrix[0], prior, np.array(included), slab[0]), noise[0])
 
 
 def test_huge_twin_columns_raise_and_do_not_give_nonsense():
