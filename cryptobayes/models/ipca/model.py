@@ -278,8 +278,8 @@ class IPCA(Model):
 
     @property
     def default_sweeps(self) -> int:
-        # A short panel's sweeps are cheaper, and more of its groups are borderline.
-        return 3 if len(self.dates) > 700 else 6
+        # In a short panel more groups are borderline, and weak factors slow their jumps.
+        return 3 if len(self.dates) > 700 else min(2 + self.factors, 10)
 
     def initial_values(self) -> dict[str, Any]:
         starts = super().initial_values() | {"variance": np.ones(2)}

@@ -1,0 +1,80 @@
+"""Least squares and the bootstrap beside the `ipca` package, each from a data frame."""
+
+import contextlib
+import io
+
+import ipca
+import numpy as np
+import pandas as pd
+from factor_data import real_panel
+from timing import timed
+
+import cryptobayes as cb
+
+FACTORS = 8
+BOOTSTRAP = {"draws": 200, "seed": 1, "cores": 1, "progressbar": False}
+
+
+def as_frame(panel):
+    """The usable characteristics, already lagged and ranked, since the package does neither."""
+    model = cb.IPCA(panel, FACTORS)
+    frame = pd.DataFrame(model.design.instruments, columns=model.instruments)
+    return frame.assign(date=panel.dates[panel.periods], asset=panel.assets.codes, r=panel.returns)
+
+
+def ours(frame, alpha):
+    names = list(frame.columns.drop(["constant", "date", "asset", "r"]))
+    return cb.IPCA(cb.Panel(frame, "r", names, lag=0), FACTORS, alpha=alpha).least_squares()
+
+
+def package(frame, alpha, **options):
+    indexed = frame.assign(date=frame["date"].factorize()[0]).set_index(["asset", "date"])
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        return ipca.InstrumentedPCA(FACTORS, alpha, **options).fit(
+            indexed.drop(columns="r"), indexed["r"], data_type="portfolio", quiet=True
+        )
+
+
+def package_draw(fit):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        return fit.BS_Walpha(ndraws=1)
+
+
+def speed():
+    """Both libraries stop at their default tolerances."""
+    frame = as_frame(real_panel("cryptocompare", "daily"))
+    ours(frame[:9000], True), package(frame[:9000], True, max_iter=2)  # Both compile on first use.
+    (fit, fast), (theirs, slow) = timed(ours, frame, True), timed(package, frame, True)
+    gap = np.abs(fit.solution.gamma - theirs.Gamma).max()
+    yield (
+        f"least squares, {len(frame):,} rows",
+        f"{fast:.2f} s",
+        "ipca",
+        f"{slow:.0f} s",
+        slow / fast,
+        f"Γ to {gap:.2g}",
+    )
+    fast = timed(cb.bootstrap_test, fit, "alpha", "overall", **BOOTSTRAP)[1] / BOOTSTRAP["draws"]
+    slow = timed(package_draw, theirs)[1]
+    yield "a bootstrap draw", f"{fast:.3f} s", "ipca", f"{slow:.0f} s", slow / fast, ""
+
+
+if __name__ == "__main__":
+    # The package's default tolerance leaves it short of the optimum, so this asks for more.
+    for frequency, alpha in [
+        ("weekly", True),
+        ("weekly", False),
+        ("daily", True),
+        ("daily", False),
+    ]:
+        frame = as_frame(real_panel("cryptocompare", frequency))
+        fit = ours(frame, alpha)
+        theirs = package(as_frame(fit.model.panel), alpha, iter_tol=2e-7)
+        slopes, r = (theirs.Gamma @ theirs.Factors).T[fit.model.panel.periods], frame["r"]
+        total = 1 - ((r - np.vecdot(fit.model.design.instruments, slopes)) ** 2).sum() / (r @ r)
+        print(
+            f"{frequency}, alpha={alpha}: Γ {np.abs(fit.solution.gamma - theirs.Gamma).max():.0e}, "
+            f"factors {np.abs(fit.factors - theirs.Factors[:FACTORS].T).max(axis=None):.0e}, "
+            f"R² {abs(cb.r_squared(fit).total - total):.0e}",
+            flush=True,
+        )
