@@ -17,7 +17,8 @@ START = "2020-03-01"
 DRAWS = 199
 QUIET = {"cores": 1, "progressbar": False}
 CLASSICAL = {"draws": DRAWS, "posterior": False, "seed": 1, **QUIET}
-SHORT_CHAINS = {"draws": 150, "tune": 100, "chains": 2, "sweeps": 1}
+SHORT_CHAINS = {"draws": 300, "tune": 80, "chains": 2, "sweeps": 2}
+BOTH = CLASSICAL | {"posterior": SHORT_CHAINS}
 
 
 def show(title: str, table: pd.DataFrame | pd.Series) -> None:
@@ -40,15 +41,16 @@ def performance(bayes: cb.Fit, classic: cb.LeastSquares) -> None:
 
 def tests(bayes: cb.Fit) -> None:
     model, probability = bayes.model, cb.inclusion(bayes)["probability"]
-    alpha = cb.significance(model, "alpha", **CLASSICAL)["p_value"].unstack("factors")
-    show("Table 4", alpha.assign(probability=probability))
+    alpha = cb.significance(model, "alpha", **BOTH).xs("alpha", level="equation")
+    show("Table 4, p", alpha["p_value"].unstack("factors", sort=False))
+    by_factors = alpha["probability"].unstack("factors", sort=False)
+    show("Table 4, probability", by_factors.assign(default=probability["alpha"]))
     show("Any mispricing", cb.mispricing(bayes))
     beta = cb.significance(model, "beta", factors=[8], **CLASSICAL).loc[8, ["p_value", "share"]]
     show("Table 5", beta.assign(probability=probability))
-    joint, both = replace(model, observed=equity_factors()), CLASSICAL | {"posterior": SHORT_CHAINS}
-    show(
-        "Table 7", cb.significance(joint, "delta", factors=[8], **both)[["p_value", "probability"]]
-    )
+    joint = replace(model, observed=equity_factors())
+    delta = cb.significance(joint, "delta", factors=[8], **BOTH)
+    show("Table 7", delta[["p_value", "probability"]])
 
 
 def factors(classic: cb.LeastSquares, prefix: str) -> None:
@@ -65,11 +67,12 @@ def factors(classic: cb.LeastSquares, prefix: str) -> None:
 
 
 def over_time(model: cb.IPCA, prefix: str) -> None:
-    settings = CLASSICAL | {"draws": 99, "posterior": SHORT_CHAINS}
-    table = cb.rolling_significance(model, "alpha", step=112, **settings)
-    show("Rolling alpha p-values", table["p_value"].unstack("date"))
-    cb.plot_rolling_tests(table).savefig(f"{prefix}-alpha.png")
-    cb.plot_importance(table).savefig(f"{prefix}-importance.png")
+    table = cb.rolling_significance(model, step=91, **BOTH | {"draws": 99})
+    for equation in ("alpha", "beta"):
+        part = table.xs(equation, level="equation", drop_level=False)
+        show(f"Rolling {equation}, p", part["p_value"].unstack("date"))
+        show(f"Rolling {equation}, probability", part["probability"].unstack("date"))
+        cb.plot_rolling_tests(part).savefig(f"{prefix}-{equation}.png")
 
 
 if __name__ == "__main__":

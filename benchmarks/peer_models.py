@@ -55,7 +55,7 @@ def sampled_factors(model):
             "variance", priors.variance_shape, priors.variance_scale, dims="noise"
         )
         slopes = alpha.declare() + factors @ beta.declare(after="factor", scale=rows).T
-        slopes += pt.outer(length[:, 0] - 1, slope[:, 0])
+        slopes += (length - 1) * slope[:, 0]
         fitted = (gram * slopes[:, None, :]).sum(axis=-1)
         inside = data.packed[-1] - ((2 * managed - fitted) * slopes).sum(axis=1)
         squares = pt.stack([inside @ (1 / data.lengths), data.outside.sum()])

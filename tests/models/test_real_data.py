@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cryptobayes as cb
+from tests.support import quick_fit
 
 SPAN = {"start": "2017-01-01", "end": "2019-10-17"}
 # Stock PyMC, BoomSpikeSlab and NIMBLE agree on these to 0.03.
@@ -44,3 +45,13 @@ def test_default_ipca_converges_with_eight_factors(real_data):
     shares = cb.r_squared(fit)
     assert 0 < shares.predictive < 0.05 < shares.total < 0.4
     assert np.isfinite(fit.forecast(seed=1).summary()).all(axis=None)
+
+
+def test_a_random_characteristic_stays_out_of_weekly_betas(real_data):
+    market = cb.read_market(real_data / "panels" / "cryptocompare.parquet")
+    rng = np.random.default_rng(1)
+    noise = market[["date", "asset"]].assign(**{name: rng.random(len(market)) for name in "abcd"})
+    panel = cb.build_panel(market, "weekly", "2018-04-01", extra=noise)
+    chances = cb.inclusion(quick_fit(cb.IPCA(panel, 8), 200, tune=150)).loc["beta", "probability"]
+    assert chances[list("abcd")].max() < 0.5
+    assert chances["core"] > 0.9
