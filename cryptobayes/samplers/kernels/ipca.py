@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cryptobayes.samplers.kernels import by_period, packed
 from cryptobayes.samplers.kernels.compiler import Floats
 from cryptobayes.samplers.kernels.ipca_likelihood import (
     Marginal,
@@ -14,6 +13,7 @@ from cryptobayes.samplers.kernels.ipca_likelihood import (
     recover_factors,
     recover_noise,
 )
+from cryptobayes.samplers.kernels.ipca_means import jump_with_loadings, jump_with_premia
 from cryptobayes.samplers.kernels.ipca_state import (
     Parameters,
     Priors,
@@ -27,7 +27,7 @@ from cryptobayes.samplers.kernels.ipca_state import (
 )
 from cryptobayes.samplers.kernels.ipca_tails import update_tails
 from cryptobayes.samplers.kernels.regression import CrossProducts, draw_coefficients
-from cryptobayes.samplers.kernels.selection import jump, update_regression
+from cryptobayes.samplers.kernels.selection import jump
 
 _RELAXATION = -0.8
 _BETA_FAMILY = 2
@@ -38,35 +38,37 @@ def run(
     data: PanelStatistics,
     priors: Priors,
     theta: Parameters,
+    marginal: Marginal,
     noise: Floats,
     tally: Floats,
     sweeps: int,
 ) -> Marginal:
     """Update ``theta`` and ``noise`` in place; return the factors' posterior at the end.
 
-    ``noise`` (K, T) places the factors within that posterior. It is standard normal whatever the
-    parameters are, so it can be held while they move with the factors integrated out.
+    ``marginal`` is that posterior at the start, and ``noise`` (K, T) places the factors within it.
+    It is standard normal whatever the parameters are, so it can be held while they move with the
+    factors integrated out.
     """
-    marginal = integrate_factors(data, structure(priors, theta).gamma_beta, theta.variance[0])
     for _ in range(sweeps):
         drivers, outside = data.drivers, data.outside
         if len(theta.dof_excess):
             weights = update_tails(rng, data, priors, theta, marginal)
             drivers, outside = drivers * np.sqrt(weights), outside * weights
-        _update_means(rng, priors, theta, _mean_moments(data, theta, marginal, drivers), tally)
+        jump_with_premia(rng, data, priors, theta, marginal, drivers, tally)
         model = structure(priors, theta)
         factors = recover_factors(model, marginal, drivers, _overrelaxed(rng, noise))
         if len(factors):
             factors = _rescale(rng, priors, theta, factors, drivers)
-        moments = kronecker_sum(
-            data.packed, len(model.gamma_alpha) + 1, np.vstack([factors, drivers])
-        )
+        moments = kronecker_sum(data.packed, len(model.gamma_alpha) + 1, np.r_[factors, drivers])
         if len(factors):
             _update_gammas(rng, priors, theta, moments, tally)
             _update_loading_scales(rng, priors, theta)
-        model = structure(priors, theta)
-        squares = np.array([inside_squares(moments, model), outside.sum()])
+        squares = np.array([inside_squares(moments, structure(priors, theta)), outside.sum()])
         _update_variances(rng, data, priors, theta, squares)
+        if len(factors) and len(theta.alpha_included) + len(theta.delta_included):
+            shift = jump_with_loadings(rng, priors, theta, moments, tally)
+            factors += shift @ drivers[theta.clock_slope.shape[1] :]
+        model = structure(priors, theta)
         marginal = integrate_factors(data, model.gamma_beta, theta.variance[0])
         noise[:] = recover_noise(model, marginal, drivers, factors)
     return marginal
@@ -86,39 +88,6 @@ def _overrelaxed(rng: np.random.Generator, noise: Floats) -> Floats:
     way, where independent draws would leave it to a random walk.
     """
     return _RELAXATION * noise + (1 - _RELAXATION**2) ** 0.5 * rng.standard_normal(noise.shape)
-
-
-def _mean_moments(
-    data: PanelStatistics, theta: Parameters, marginal: Marginal, drivers: Floats
-) -> Floats:
-    """Σ_t (A_t / σ² - U_t'U_t) ⊗ d_t d_t': the cross products with the factors integrated out."""
-    outer, n, m = by_period.packed_outer(drivers), marginal.whitened.shape[1], len(drivers)
-    sums = packed.remainder_sums(data.packed, 1 / theta.variance[0], marginal.whitened, outer)
-    return by_period.unpack(sums, n, m).reshape(n * m, n * m)
-
-
-def _update_means(
-    rng: np.random.Generator, priors: Priors, theta: Parameters, moments: Floats, tally: Floats
-) -> None:
-    """Jump over the groups of Γα and Γδ, and draw them with κ, λ and C."""
-    (n, k), m = theta.beta_slab.shape, theta.transfer.shape[1] + 1
-    n_drivers = theta.clock_slope.shape[1] + m
-    width = n_drivers - 1 + (len(theta.alpha_slab) > 0)
-    design = np.zeros((n + 1, n_drivers, len(priors.means.sd) + 1))
-    rows, columns = np.indices((n, width)).reshape(2, -1)
-    design[rows, columns, np.arange(n * width)] = design[-1, -1, -1] = 1
-    gamma_beta = structure(priors, theta).gamma_beta
-    for j in range(m):
-        design[:-1, j - m, n * width + j : -1 : m] = gamma_beta
-    design = design.reshape(len(moments), -1)
-    regression = CrossProducts((design.T @ moments @ design)[None], np.zeros(1))
-    included = np.append(theta.alpha_included, theta.delta_included)
-    slab = np.empty((1, len(priors.means.sd)))
-    update_regression(rng, regression, priors.means, included, slab, tally)
-    set_indicators(theta, included)
-    set_direct_slabs(theta, slab[0, : n * width].reshape(n, width))
-    means = slab[0, n * width :].reshape(k, m)
-    theta.transfer[:], theta.premium[:] = means[:, :-1], means[:, -1]
 
 
 def _rescale(

@@ -54,7 +54,7 @@ class Hyperparameters(NamedTuple):
 class Priors(NamedTuple):
     """The priors of ``Parameters``. Indicators are stacked as Γα's, Γδ's and then Γβ's."""
 
-    means: SpikeSlab  # over [κ, Γδ, Γα] row by row, then [C, λ] row by row
+    direct: SpikeSlab  # over [κ, Γδ, Γα] row by row
     gammas: SpikeSlab  # over [Γβ, κ, Γδ, Γα] row by row, at a beta_scale of 1
     hyper: Hyperparameters
 
@@ -88,11 +88,8 @@ def stack_priors(
     group = by_row(*groups, np.full(clock_sd.shape, -1))
     sd = by_row(alpha.sd, np.outer(delta_scale, delta.sd), beta.sd, clock_sd)
     gammas = SpikeSlab(group.ravel(), np.zeros(sd.size), sd.ravel(), log_odds, families, log_size)
-    n_means = n_factors * (len(delta.sd) + 1)
-    mean_group = np.append(group[:, n_factors:], np.full(n_means, -1))
-    mean_sd = np.append(sd[:, n_factors:], np.full(n_means, hyper.premium_sd))
-    means = SpikeSlab(mean_group, 0 * mean_sd, mean_sd, log_odds, families[:3], log_size[:2])
-    return Priors(means, gammas, hyper)
+    group, sd = group[:, n_factors:].ravel(), sd[:, n_factors:].ravel()
+    return Priors(SpikeSlab(group, 0 * sd, sd, log_odds, families[:3], log_size[:2]), gammas, hyper)
 
 
 def indicators(theta: Parameters) -> Ints:
