@@ -15,6 +15,10 @@ from cryptobayes.samplers.kernels.ipca_likelihood import (
 )
 from cryptobayes.samplers.kernels.ipca_state import Parameters, Priors, structure
 
+# After warm-up, the costly jump is kept for the groups whose log ratio lately came above this.
+_HOPELESS = -30.0
+_FORGOTTEN_PER_TRY = 1.5
+
 
 class _Carried(NamedTuple):
     """From one draw to the next."""
@@ -37,26 +41,37 @@ class IPCAStep(SweepStep[Parameters]):
     ) -> None:
         super().__init__(vars, **kwargs)
         self.data, self.priors = data, priors
-        self.last: _Carried | None = None
+        self._forget()
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
-        self.last = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self.last: _Carried | None = None
+        self.closest = np.zeros(np.diff(self.priors.gammas.families)[-1])  # by group of Γβ
 
     def advance(self, theta: Parameters, tally: Floats) -> list[float]:
-        data, priors, last = self.data, self.priors, self.last
-        noise = (
-            last.noise if last else self.rng.standard_normal((len(theta.premium), len(data.rank)))
-        )
-        # PyMC stores the variance's log, which costs it the last digit.
-        if last and last.data is data and np.allclose(last.at, self._at(theta), 1e-14, 0):
-            marginal = last.marginal
-        else:
-            gamma_beta = structure(priors, theta).gamma_beta
-            marginal = integrate_factors(data, gamma_beta, theta.variance[0])
-        marginal = ipca.run(self.rng, data, priors, theta, marginal, noise, tally, self.sweeps)
+        rng, data, priors = self.rng, self.data, self.priors
+        marginal, noise = self._resume(theta)
+        for _ in range(self.sweeps):
+            groups = np.flatnonzero(self.tune | (self.closest > _HOPELESS))
+            group = rng.choice(groups) if len(groups) else None
+            marginal, ratio = ipca.sweep(rng, data, priors, theta, marginal, noise, tally, group)
+            if self.tune and group is not None:
+                self.closest[group] = max(min(ratio, 0), self.closest[group] - _FORGOTTEN_PER_TRY)
         self.last = _Carried(noise, marginal, data, self._at(theta))
         return [ipca.log_densities(data, priors, theta, marginal).sum()]
+
+    def _resume(self, theta: Parameters) -> tuple[Marginal, Floats]:
+        last, data = self.last, self.data
+        # PyMC stores the variance's log, which costs it the last digit.
+        if last and last.data is data and np.allclose(last.at, self._at(theta), 1e-14, 0):
+            return last.marginal, last.noise
+        marginal = integrate_factors(
+            data, structure(self.priors, theta).gamma_beta, theta.variance[0]
+        )
+        return marginal, last.noise if last else self.rng.standard_normal(marginal.root.shape[1:])
 
     def _at(self, theta: Parameters) -> Floats:
         return np.append(structure(self.priors, theta).gamma_beta, theta.variance[0])

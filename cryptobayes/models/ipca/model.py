@@ -279,7 +279,7 @@ class IPCA(Model):
     @property
     def default_sweeps(self) -> int:
         # In a short panel more groups are borderline, and weak factors slow their jumps.
-        return 2 if len(self.dates) > 700 else min(1 + self.factors, 8)
+        return int(np.clip(round(1500 / len(self.dates)), 1, min(2 + self.factors, 8)))
 
     def initial_values(self) -> dict[str, Any]:
         starts = super().initial_values() | {"variance": np.ones(2)}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.ipca_groups import jump_group
 from cryptobayes.samplers.kernels.ipca_likelihood import (
     Marginal,
     PanelStatistics,
@@ -17,11 +18,12 @@ from cryptobayes.samplers.kernels.ipca_means import jump_with_loadings, jump_wit
 from cryptobayes.samplers.kernels.ipca_state import (
     Parameters,
     Priors,
+    coefficient_sd,
     indicators,
     loading_sd,
     rows_in,
-    set_direct_slabs,
     set_indicators,
+    set_slabs,
     slabs,
     structure,
 )
@@ -33,7 +35,7 @@ _RELAXATION = -0.8
 _BETA_FAMILY = 2
 
 
-def run(
+def sweep(
     rng: np.random.Generator,
     data: PanelStatistics,
     priors: Priors,
@@ -41,37 +43,38 @@ def run(
     marginal: Marginal,
     noise: Floats,
     tally: Floats,
-    sweeps: int,
-) -> Marginal:
+    group: int | None,
+) -> tuple[Marginal, float]:
     """Update ``theta`` and ``noise`` in place; return the factors' posterior at the end.
 
     ``marginal`` is that posterior at the start, and ``noise`` (K, T) places the factors within it.
     It is standard normal whatever the parameters are, so it can be held while they move with the
-    factors integrated out.
+    factors integrated out. A ``group`` of Γβ gets one such jump, whose log ratio is returned too.
     """
-    for _ in range(sweeps):
-        drivers, outside = data.drivers, data.outside
-        if len(theta.dof_excess):
-            weights = update_tails(rng, data, priors, theta, marginal)
-            drivers, outside = drivers * np.sqrt(weights), outside * weights
-        jump_with_premia(rng, data, priors, theta, marginal, drivers, tally)
-        model = structure(priors, theta)
-        factors = recover_factors(model, marginal, drivers, _overrelaxed(rng, noise))
-        if len(factors):
-            factors = _rescale(rng, priors, theta, factors, drivers)
-        moments = kronecker_sum(data.packed, len(model.gamma_alpha) + 1, np.r_[factors, drivers])
-        if len(factors):
-            _update_gammas(rng, priors, theta, moments, tally)
-            _update_loading_scales(rng, priors, theta)
-        squares = np.array([inside_squares(moments, structure(priors, theta)), outside.sum()])
-        _update_variances(rng, data, priors, theta, squares)
-        if len(factors) and len(theta.alpha_included) + len(theta.delta_included):
-            shift = jump_with_loadings(rng, priors, theta, moments, tally)
-            factors += shift @ drivers[theta.clock_slope.shape[1] :]
-        model = structure(priors, theta)
-        marginal = integrate_factors(data, model.gamma_beta, theta.variance[0])
-        noise[:] = recover_noise(model, marginal, drivers, factors)
-    return marginal
+    log_ratio = np.nan
+    if len(theta.dof_excess):
+        weights = update_tails(rng, data, priors, theta, marginal)
+        data = data._replace(drivers=data.drivers * weights**0.5, outside=data.outside * weights)
+    if group is not None:
+        marginal, log_ratio = jump_group(rng, data, priors, theta, marginal, group)
+        _update_loading_scales(rng, priors, theta)
+    jump_with_premia(rng, data, priors, theta, marginal, tally)
+    model, drivers = structure(priors, theta), data.drivers
+    factors = recover_factors(model, marginal, drivers, _overrelaxed(rng, noise))
+    if len(factors):
+        factors = _rescale(rng, priors, theta, factors, drivers)
+    moments = kronecker_sum(data.packed, len(data.total), np.r_[factors, drivers])
+    if len(factors):
+        _update_gammas(rng, priors, theta, moments, tally)
+        _update_loading_scales(rng, priors, theta)
+    _update_variances(rng, data, priors, theta, moments)
+    if len(factors) and len(theta.alpha_included) + len(theta.delta_included):
+        shift = jump_with_loadings(rng, priors, theta, moments, tally)
+        factors += shift @ drivers[theta.clock_slope.shape[1] :]
+    model = structure(priors, theta)
+    marginal = integrate_factors(data, model.gamma_beta, theta.variance[0])
+    noise[:] = recover_noise(model, marginal, drivers, factors)
+    return marginal, log_ratio
 
 
 def log_densities(
@@ -127,13 +130,11 @@ def _update_gammas(
 
     Γα moves here too because the data pin Γα + Γβ λ down, so neither gets far on its own.
     """
-    n, (n_rows, n_factors) = len(priors.gammas.sd), theta.beta_slab.shape
-    width, cross = n // n_rows, np.zeros((1, n + 1, n + 1))
+    sd = coefficient_sd(priors, theta)
+    n, width, cross = sd.size, sd.shape[1], np.zeros((1, sd.size + 1, sd.size + 1))
     cross[0, :n, :n] = moments[:-1, :width, :-1, :width].reshape(n, n)
     cross[0, n, :n] = moments[:-1, :width, -1, -1].ravel()
     cross /= theta.variance[0]
-    sd = priors.gammas.sd.reshape(n_rows, width).copy()
-    sd[:, :n_factors] = loading_sd(priors, theta)
     regression, prior = CrossProducts(cross, np.zeros(1)), priors.gammas._replace(sd=sd.ravel())
     included, betas = indicators(theta), slice(_BETA_FAMILY, None)
     only_betas = prior._replace(families=prior.families[betas], log_size=prior.log_size[betas])
@@ -144,9 +145,7 @@ def _update_gammas(
     draw_coefficients(rng, regression, prior, included, slab[None])
     slab = rho * slabs(theta).ravel() + (1 - rho) * slab
     set_indicators(theta, included)
-    slab = slab.reshape(n_rows, width)
-    theta.beta_slab[:] = slab[:, :n_factors]
-    set_direct_slabs(theta, slab[:, n_factors:])
+    set_slabs(theta, slab.reshape(sd.shape))
 
 
 def _update_loading_scales(rng: np.random.Generator, priors: Priors, theta: Parameters) -> None:
@@ -164,8 +163,9 @@ def _update_variances(
     data: PanelStatistics,
     priors: Priors,
     theta: Parameters,
-    squares: Floats,
+    moments: Floats,
 ) -> None:
+    squares = np.array([inside_squares(moments, structure(priors, theta)), data.outside.sum()])
     dimensions = np.array([data.rank.sum(), data.n_rows.sum() - data.rank.sum()])
     gammas = rng.standard_gamma(priors.hyper.variance_shape + 0.5 * dimensions)
     theta.variance[:] = (priors.hyper.variance_scale + 0.5 * squares) / gammas

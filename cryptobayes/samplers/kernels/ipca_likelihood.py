@@ -76,6 +76,12 @@ class Structure(NamedTuple):
         loadings = self.mean_loadings
         return np.vstack([-loadings, np.eye(loadings.shape[1])[-1]])
 
+    @property
+    def regression_weights(self) -> Floats:
+        """Turns [f, d] into v; (L + 1, K + drivers)."""
+        slopes = np.hstack([self.gamma_beta, self.direct])
+        return np.vstack([-slopes, np.eye(slopes.shape[1])[-1]])
+
 
 class Marginal(NamedTuple):
     """Each period's factor posterior: precision R R', and mean λ + C g + R'⁻¹ U v."""
@@ -121,7 +127,7 @@ def distances(data: PanelStatistics, model: Structure, marginal: Marginal) -> Fl
     return np.maximum(inside - explained, 0.0) + data.outside / model.variance[1]
 
 
-def radial_log_densities(distance: Floats, n_rows: Floats, dof: Floats) -> Floats:
+def radial_log_densities(distance: Floats, n_rows: Floats | int, dof: Floats) -> Floats:
     """Of a standard multivariate normal or Student-t, at a squared distance from its centre."""
     if not len(dof):
         return -0.5 * (distance + n_rows * np.log(2 * np.pi))
@@ -148,7 +154,5 @@ def kronecker_sum(matrices: Floats, n: int, series: Floats) -> Floats:
 
 def inside_squares(moments: Floats, model: Structure) -> float:
     """The squared residuals inside the instruments' span, from Σ_t A_t ⊗ [f, d][f, d]'."""
-    weights = np.zeros(moments.shape[:2])
-    weights[:-1], weights[-1, -1] = -np.hstack([model.gamma_beta, model.direct]), 1
-    flat = weights.ravel()
+    flat = model.regression_weights.ravel()
     return max(float(flat @ moments.reshape(len(flat), -1) @ flat), 0.0)

@@ -32,14 +32,13 @@ def jump_with_premia(
     priors: Priors,
     theta: Parameters,
     marginal: Marginal,
-    drivers: Floats,
     tally: Floats,
 ) -> None:
     """Jump, and draw [κ, Γδ, Γα] with [C, λ], given Γβ."""
     # Σ_t (A_t / σ² - U_t'U_t) ⊗ d_t d_t' are the cross products with the factors integrated out.
-    outer, gamma_beta = by_period.packed_outer(drivers), structure(priors, theta).gamma_beta
+    outer, gamma_beta = by_period.packed_outer(data.drivers), structure(priors, theta).gamma_beta
     sums = packed.remainder_sums(data.packed, 1 / theta.variance[0], marginal.whitened, outer)
-    moments = by_period.unpack(sums, len(gamma_beta) + 1, len(drivers))
+    moments = by_period.unpack(sums, len(data.total), len(data.drivers))
     design = _design(theta, gamma_beta, n_before=0)
     sd = np.full(_means(theta).shape, priors.hyper.premium_sd)
     means = _jump(rng, priors, theta, design, moments, sd.ravel(), tally).reshape(sd.shape)

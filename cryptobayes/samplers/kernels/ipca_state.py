@@ -118,7 +118,14 @@ def set_direct_slabs(theta: Parameters, slab: Floats) -> None:
     theta.alpha_slab[:] = slab[:, last:].ravel()
 
 
-def _is_in(priors: Priors, theta: Parameters) -> Flags:
+def set_slabs(theta: Parameters, slab: Floats) -> None:
+    """Undo :func:`slabs`."""
+    theta.beta_slab[:] = slab[:, : len(theta.premium)]
+    set_direct_slabs(theta, slab[:, len(theta.premium) :])
+
+
+def coefficients_in(priors: Priors, theta: Parameters) -> Flags:
+    """Whether each entry of :func:`slabs` is included."""
     return (np.append(indicators(theta), 1)[priors.gammas.group] == 1).reshape(
         len(theta.beta_slab), -1
     )
@@ -126,7 +133,7 @@ def _is_in(priors: Priors, theta: Parameters) -> Flags:
 
 def rows_in(priors: Priors, theta: Parameters) -> Flags:
     """Whether each row of Γβ is included."""
-    return _is_in(priors, theta)[:, 0]
+    return coefficients_in(priors, theta)[:, 0]
 
 
 def loading_sd(priors: Priors, theta: Parameters) -> Floats:
@@ -136,9 +143,16 @@ def loading_sd(priors: Priors, theta: Parameters) -> Floats:
     )
 
 
+def coefficient_sd(priors: Priors, theta: Parameters) -> Floats:
+    """The prior sd of each entry of :func:`slabs`."""
+    sd = priors.gammas.sd.reshape(len(theta.beta_scale), -1).copy()
+    sd[:, : len(theta.premium)] = loading_sd(priors, theta)
+    return sd
+
+
 def structure(priors: Priors, theta: Parameters) -> Structure:
     """Apply the indicators to the slabs."""
-    gamma, (k, g) = slabs(theta) * _is_in(priors, theta), theta.transfer.shape
+    gamma, (k, g) = slabs(theta) * coefficients_in(priors, theta), theta.transfer.shape
     alpha = gamma[:, -1] if len(theta.alpha_slab) else np.zeros(len(gamma))
     first = k + theta.clock_slope.shape[1]
     return Structure(
