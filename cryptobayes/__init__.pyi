@@ -46,6 +46,7 @@ from .analysis.plots.forecast import plot_forecast as plot_forecast
 from .analysis.plots.inclusion import plot_inclusion as plot_inclusion
 from .analysis.plots.regimes import plot_regimes as plot_regimes
 from .analysis.plots.regimes import plot_transitions as plot_transitions
+from .analysis.refits import fit_all as fit_all
 from .analysis.regimes import durations as durations
 from .analysis.regimes import fitted as fitted
 from .analysis.regimes import regimes as regimes

@@ -1,5 +1,6 @@
 """How often covariates that cannot matter are selected."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -48,6 +49,6 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
     if not any(equation.candidates for equation in model.equations):
         raise InputError("This model selects nothing, so there is nothing to test.")
     rng = generator(seed)
-    models = [model.with_surrogates(rng) for _ in range(sets)]
+    models = [partial(model.with_surrogates, each) for each in rng.spawn(sets)]
     tables = fit_each(models, inclusion, description="Placebo", seed=rng, **options)
     return PlaceboTable(pd.concat(dict(enumerate(tables)), names=["set"]))

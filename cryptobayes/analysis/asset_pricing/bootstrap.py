@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from cryptobayes.analysis.asset_pricing.walk import warn_unconverged
 from cryptobayes.data.checks import check_choice, check_count
@@ -162,10 +161,9 @@ def _refit(
 ) -> tuple[Floats, int]:
     """Statistics by (draw, term), and how many refits did not converge."""
     statistics, failures = [], 0
-    with threadpool_limits(1):
-        for signs in rng.choice([-1.0, 1.0], (draws, world.residual.shape[1])):
-            problem = world.problem._replace(managed=world.problem.managed + signs * world.residual)
-            solution = alternate(problem, world.gamma, _TOLERANCE, root=world.root)
-            statistics.append(np.tensordot(weights, (solution.gamma - world.centre) ** 2))
-            failures += not solution.converged
+    for signs in rng.choice([-1.0, 1.0], (draws, world.residual.shape[1])):
+        problem = world.problem._replace(managed=world.problem.managed + signs * world.residual)
+        solution = alternate(problem, world.gamma, _TOLERANCE, root=world.root)
+        statistics.append(np.tensordot(weights, (solution.gamma - world.centre) ** 2))
+        failures += not solution.converged
     return np.array(statistics), failures

@@ -14,7 +14,7 @@ from cryptobayes.analysis.asset_pricing.r_squared import (
     explained_by_row,
     sample_of,
 )
-from cryptobayes.analysis.asset_pricing.tables import newey_west, with_intervals
+from cryptobayes.analysis.asset_pricing.tables import regress, with_intervals
 from cryptobayes.analysis.asset_pricing.walk import first_period, walk_forward, walk_static
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.panel import Panel
@@ -122,8 +122,8 @@ def _compare(gains: Floats, benchmark: Floats, panel: Panel) -> pd.DataFrame:
     table[["t", "p_value"]] = np.nan
     for measure, loss in zip(MEASURES, benchmark - gains, strict=True):
         if loss.any():
-            test = newey_west(pd.Series(loss), None, panel.period)
-            table.loc[measure, ["t", "p_value"]] = test.tvalues[0], test.pvalues[0]
+            test = regress(pd.Series(loss), None, panel.period)
+            table.loc[measure, ["t", "p_value"]] = test.t[0], test.p_value[0]
     return table
 
 

@@ -12,7 +12,7 @@ from cryptobayes.analysis.asset_pricing.observable import (
     market_return,
     observable_factors,
 )
-from cryptobayes.analysis.asset_pricing.tables import INTERVAL, newey_west
+from cryptobayes.analysis.asset_pricing.tables import INTERVAL, regress
 from cryptobayes.analysis.asset_pricing.walk import Walk, walk_forward
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_amount
@@ -106,12 +106,12 @@ def pure_alpha(
     table["gross"] = gross[..., 0].mean(axis=0)
     table["turnover"] = traded[..., 0].mean(axis=0) / table["gross"]
     for variant in table.index[table["sd"] > 0]:
-        table.loc[variant, "t"] = newey_west(mean[variant], None, model.panel.period).tvalues[0]
+        table.loc[variant, "t"] = regress(mean[variant], None, model.panel.period).t[0]
         for name, factors in risks.items():
-            result = newey_west(mean[variant], factors, model.panel.period)
+            result = regress(mean[variant], factors, model.panel.period)
             table.loc[variant, [f"alpha, {name}", f"t, {name}"]] = (
-                result.params[0],
-                result.tvalues[0],
+                result.estimate[0],
+                result.t[0],
             )
     table.loc[~held] = np.nan
     return PureAlpha(mean, table)

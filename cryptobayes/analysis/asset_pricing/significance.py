@@ -17,10 +17,11 @@ from cryptobayes.analysis.asset_pricing.bootstrap import (
 from cryptobayes.analysis.asset_pricing.structure import importance, mispricing
 from cryptobayes.analysis.asset_pricing.tables import windows
 from cryptobayes.analysis.inclusion import inclusion
+from cryptobayes.analysis.refits import quiet_fit, warn_of_unconverged
 from cryptobayes.data.checks import check_choice, check_count
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import check_model
-from cryptobayes.models.fitting import Seed, finished, generator
+from cryptobayes.models.fitting import Seed, generator
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.parallel import run_all
 
@@ -122,7 +123,9 @@ def _test_all(
             tested_blocks(model, equation, request.by)
     pairs = zip(models.values(), generator(seed).spawn(len(models)), strict=True)
     tasks = [(model, request, rng) for model, rng in pairs]
-    tables = run_all(_test, tasks, cores=cores, progressbar=progressbar, description="Testing")
+    results = run_all(_test, tasks, cores=cores, progressbar=progressbar, description="Testing")
+    tables, converged = zip(*results, strict=True)
+    warn_of_unconverged(dict(zip(models, converged, strict=True)))
     return pd.concat(dict(zip(models, tables, strict=True)), names=[level])
 
 
@@ -131,7 +134,8 @@ def _equations(model: IPCA, request: _Request) -> Sequence[str]:
     return [asked] if isinstance(asked, str) else asked or [each.name for each in model.equations]
 
 
-def _test(model: IPCA, request: _Request, rng: np.random.Generator) -> pd.DataFrame:
+def _test(model: IPCA, request: _Request, rng: np.random.Generator) -> tuple[pd.DataFrame, bool]:
+    """One model's table, and whether its Bayesian fit, if any, converged."""
     # A copy, so that each model's statistics are freed once it is done.
     model = replace(model, select=request.by)
     quiet: dict[str, Any] = {"seed": rng, "cores": 1, "progressbar": False}
@@ -142,13 +146,12 @@ def _test(model: IPCA, request: _Request, rng: np.random.Generator) -> pd.DataFr
     }
     table = pd.concat(tests, names=["equation"])
     table["share"] = importance(classic, request.by)["estimate"]
-    first = ["p_value", "share"]
+    first, converged = ["p_value", "share"], True
     if request.posterior is not False:
-        fit = finished(
-            model.fit(**quiet | ({} if request.posterior is True else dict(request.posterior)))
-        )
-        table["probability"] = inclusion(fit)["probability"]
+        settings = {} if request.posterior is True else dict(request.posterior)
+        fit = quiet_fit(model, **quiet | settings)
+        table["probability"], converged = inclusion(fit)["probability"], fit.converged
         if "alpha" in tests:
             table.loc[("alpha", OVERALL), "probability"] = mispricing(fit)["probability"]
         first.insert(1, "probability")
-    return table[first + [name for name in table if name not in first]]
+    return table[first + [name for name in table if name not in first]], converged

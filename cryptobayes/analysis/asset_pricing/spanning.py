@@ -7,7 +7,7 @@ import pandas as pd
 
 from cryptobayes.analysis.asset_pricing.observable import MARKET, market_return
 from cryptobayes.analysis.asset_pricing.structure import check_latent
-from cryptobayes.analysis.asset_pricing.tables import newey_west, windows, with_intervals
+from cryptobayes.analysis.asset_pricing.tables import regress, windows, with_intervals
 from cryptobayes.data.factors import checked_factors, per_period
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Seed, generator
@@ -120,8 +120,7 @@ def _aligned(fit: FactorFit, factors: pd.DataFrame, seed: Seed) -> tuple[Floats,
 def _tests(paths: Iterable[Floats], X: pd.DataFrame, period: pd.DateOffset) -> pd.DataFrame:
     tables = {}
     for k, path in enumerate(paths):
-        result = newey_west(pd.Series(path, X.index), X, period)
-        with np.errstate(invalid="ignore"):
-            columns = {"estimate": result.params, "t": result.tvalues, "p_value": result.pvalues}
+        result = regress(pd.Series(path, X.index), X, period)
+        columns = {"estimate": result.estimate, "t": result.t, "p_value": result.p_value}
         tables[k] = pd.DataFrame(columns, [INTERCEPT, *X])
     return pd.concat(tables, names=["factor", "term"])

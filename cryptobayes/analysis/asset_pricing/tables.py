@@ -1,13 +1,12 @@
 """What the asset-pricing tables share: intervals, Newey-West regressions and rolling windows."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from statsmodels.regression.linear_model import OLS
 
+from cryptobayes.analysis.newey_west import Regression, newey_west
 from cryptobayes.data.calendar import describe_period
 from cryptobayes.data.checks import check_count, label
 from cryptobayes.errors import InputError
@@ -26,18 +25,13 @@ def with_intervals(draws: Iterable[ArrayLike], index: pd.Index) -> pd.DataFrame:
     return table
 
 
-def newey_west(y: pd.Series, X: pd.DataFrame | None, period: pd.DateOffset) -> Any:
-    """Regress on an intercept and ``X``, with a month of lags; statsmodels' result, as arrays.
-
-    A short sample gets at most a quarter of its length in lags.
-    """
-    design = np.column_stack([np.ones(len(y)), *([] if X is None else [X.loc[y.index]])])
-    if len(y) < design.shape[1] + 2:
-        raise InputError(
-            f"A regression on {design.shape[1]} terms needs more than these {len(y)} periods."
-        )
+def regress(y: pd.Series, X: pd.DataFrame | None, period: pd.DateOffset) -> Regression:
+    """A :func:`newey_west` regression with a month of lags, or a quarter of a short sample."""
+    n_terms = 1 if X is None else 1 + X.shape[1]
+    if len(y) < n_terms + 2:
+        raise InputError(f"A regression on {n_terms} terms needs more than these {len(y)} periods.")
     lags = min(_LAGS[describe_period(period)], len(y) // 4)
-    return OLS(y.to_numpy(), design).fit(cov_type="HAC", cov_kwds={"maxlags": lags})
+    return newey_west(y, None if X is None else X.loc[y.index], lags)
 
 
 def windows(

@@ -1,6 +1,5 @@
 """Out of sample: each period meets parameters estimated before it."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from cryptobayes.models.ipca.alternation import Problem, Solution, alternate, ev
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
 from cryptobayes.models.ipca.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.parallel import warn_caller
 from cryptobayes.samplers.kernels.compiler import Floats
 
 _TOLERANCE = 1e-5
@@ -76,7 +76,7 @@ def _refits(
 def warn_unconverged(failures: int) -> None:
     if failures:
         message = f"{failures:,} least-squares refits have not converged. Use fewer factors."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn_caller(message, ConvergenceWarning)
 
 
 def _score(later: Problem, solution: Solution) -> Floats:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from cryptobayes.analysis.backtests.events import EVENTS
 from cryptobayes.analysis.backtests.panel import PANEL
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, diebold_mariano
 from cryptobayes.analysis.backtests.series import SERIES
-from cryptobayes.analysis.refits import quiet_fit, warn_of_failures, worst_r_hat
+from cryptobayes.analysis.refits import study_fit, warn_of_disagreement, worst_r_hat
 from cryptobayes.data.calendar import DateLike, parse_span
 from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.errors import InputError
@@ -141,28 +142,18 @@ def backtest(
 
     rng, cuts = generator(seed), range(first, len(dates), every)
     models = [model.window(dates[max(cut - span, 0)], dates[cut - 1]) for cut in cuts]
-    earliest = quiet_fit(models[0], rng.spawn(1)[0], **settings)
+    earliest = study_fit(models[0], rng.spawn(1)[0], **settings)
     # A training window ends on a date with data, which may be before its cut.
     origins = [*dates.get_indexer([each.dates[-1] for each in models]), len(dates) - 1]
+    plan, runs = _Plan(earliest, steps, settings), pairwise(origins)
     tasks = [
-        (
-            each,
-            earliest,
-            dates[here + 1 : there + steps[-1]],
-            there - here,
-            steps,
-            scoring,
-            seed,
-            settings,
-        )
-        for each, here, there, seed in zip(
-            models, origins, origins[1:], rng.spawn(len(cuts)), strict=False
-        )
+        (each, dates[: there + steps[-1]][-1], there - here, plan, stream)
+        for each, (here, there), stream in zip(models, runs, rng.spawn(len(cuts)), strict=True)
         if there > here
     ]
     results = run_all(_block, tasks, cores=cores, progressbar=progressbar, description="Backtest")
     tables, r_hats = zip(*results, strict=True)
-    warn_of_failures(r_hats, stacklevel=2)
+    warn_of_disagreement(r_hats)
     keys = sorted(dict.fromkeys(key for each in tables for key in each), key=lambda key: key[1])
     if not keys:
         raise InputError("No date from start to end can be scored: their values are missing.")
@@ -189,23 +180,24 @@ def split_dates(model: Model, start: DateLike, end: DateLike | None) -> tuple[pd
     return dates, n_before
 
 
+class _Plan(NamedTuple):
+    """What all the refits of a backtest share."""
+
+    earliest: Fit
+    horizons: list[int]
+    settings: dict[str, Any]
+
+
 def _block(
-    model: Model,
-    earliest: Fit,
-    targets: pd.Index,
-    n_origins: int,
-    horizons: list[int],
-    scoring: Scoring,
-    rng: np.random.Generator,
-    settings: dict[str, Any],
+    model: Model, last_target: pd.Timestamp, n_origins: int, plan: _Plan, rng: np.random.Generator
 ) -> tuple[dict[tuple[str, int], pd.DataFrame], float]:
     """One refit, and the forecasts from each origin before the next."""
-    fit = earliest
-    if model.dates[-1] > earliest.model.dates[-1]:
-        fit = quiet_fit(model, rng, **settings, warm_start=earliest)
-    later = model.extended(targets[-1])
+    fit = plan.earliest
+    if model.dates[-1] > fit.model.dates[-1]:
+        fit = study_fit(model, rng, **plan.settings | {"warm_start": fit})
+    later = model.extended(last_target)
     origins = min(n_origins, np.count_nonzero(later.dates > model.dates[-1]))
-    return scoring.forecasts(fit, later, origins, horizons, rng), worst_r_hat(fit)
+    return scoring_of(model).forecasts(fit, later, origins, plan.horizons, rng), worst_r_hat(fit)
 
 
 def check_backtest(value: object) -> None:

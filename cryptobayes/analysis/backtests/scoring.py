@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
-from scipy import stats
 
+from cryptobayes.analysis.newey_west import newey_west
 from cryptobayes.errors import InputError
 
 MODEL = "model"
@@ -37,13 +36,8 @@ def diebold_mariano(gains: pd.Series, horizon: int = 1) -> dict[str, float]:
     if len(gains) < 3 or not gains.std() > 0:
         return {"gain": gains.mean(), "se": np.nan, "p_value": np.nan}
     lags = min(horizon - 1 + int(4 * (len(gains) / 100) ** (2 / 9)), len(gains) - 1)
-    regression = sm.OLS(gains.to_numpy(), np.ones(len(gains)))
-    error = regression.fit(cov_type="HAC", cov_kwds={"maxlags": lags}).bse[0]
-    return {
-        "gain": gains.mean(),
-        "se": error,
-        "p_value": 2 * stats.norm.sf(abs(gains.mean() / error)),
-    }
+    test = newey_west(gains, None, lags)
+    return {"gain": gains.mean(), "se": test.se[0], "p_value": test.p_value[0]}
 
 
 def check_next_period(model: object, horizons: Sequence[int]) -> None:
