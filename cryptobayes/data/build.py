@@ -145,17 +145,22 @@ def build_panel(
     ranked &= crowd >= min_assets
     outcome, first_day = ((timing.growth(close, n) / unit)[ranked] for n in (timing.length, 1))
     used, jumped = ~np.isnan(outcome), timing.jumped(cleaned)[ranked]
-    row, asset = np.nonzero(ranked)
+    period_of, asset = np.nonzero(ranked)
     for reason, lost in {"return above +150%": jumped, "no return": ~jumped & ~used}.items():
-        faults["dropped", reason] = np.bincount(row[lost], minlength=len(ranked))
+        faults["dropped", reason] = np.bincount(period_of[lost], minlength=len(ranked))
     if not used.any():
         raise _no_returns(days, int(crowd[:-1].max(initial=0)), min_assets)
 
+    row_at = np.full(close.shape, -1, np.int32)
+    row_at[timing.decisions[period_of], asset] = np.arange(len(asset))
     blocks = chain(
-        _measure(columns, cleaned.listed, eligible, table, (timing.decisions[row], asset)),
         [(slice(None), len(table) + FIRST_DAY_RETURN, first_day)],
+        _measure(columns, cleaned.listed, eligible, table, row_at),
     )
-    sections = rank_cross_sections(timing.dates.to_numpy()[row], asset, used, len(table), blocks)
+    date = timing.dates.to_numpy()[period_of]
+    # Only the blocks hold these now, so they are freed before the ranks are taken.
+    del columns, cleaned, added, close, failures, first_day, period_of, row_at
+    sections = rank_cross_sections(date, asset, used, len(table), blocks)
     tally = pd.DataFrame(faults, timing.dates).iloc[:-1]
     described = tuple(table), _groups(table), period, 1, tally, left_out
     return Panel._of(Contents(sections, outcome[used], assets, *described))
@@ -267,24 +272,27 @@ def _measure(
     listed: np.ndarray,
     eligible: np.ndarray,
     table: Mapping[str, Characteristic],
-    cells: tuple[np.ndarray, np.ndarray],
+    row_at: np.ndarray,
 ) -> Iterator[Block]:
-    """Yield each characteristic at the (day, asset) ``cells``.
+    """Yield each characteristic, for the panel's row at each (day, asset), which is -1 if none.
 
     Coins of similar age go in one batch, which skips the years before any of them was listed.
     """
     returns = screens.market_return(columns, eligible)
     turnover = screens.market_turnover(columns, eligible)
-    (day, asset), born = cells, listed.argmax(axis=0)
+    born = listed.argmax(axis=0)
     by_age = np.argsort(born, kind="stable")
-    batch, slot = np.divmod(np.argsort(by_age)[asset], _COINS_PER_BATCH)
-    for number, rows in pd.Series(batch).groupby(batch).indices.items():
-        coins = by_age[number * _COINS_PER_BATCH :][:_COINS_PER_BATCH]
-        span = slice(born[coins[0]] // _ALIGNMENT * _ALIGNMENT, day[rows].max() + 1)
+    for coins in np.split(by_age, range(_COINS_PER_BATCH, len(by_age), _COINS_PER_BATCH)):
+        rows = row_at.take(coins, axis=1)
+        days = np.flatnonzero((rows >= 0).any(axis=1))
+        if not len(days):
+            continue
+        span = slice(born[coins[0]] // _ALIGNMENT * _ALIGNMENT, days[-1] + 1)
         part = {
             name: values[span] if name == "equity" else values[span].take(coins, axis=1)
             for name, values in columns.items()
         }
-        history = History(part, returns[span], turnover[span])
+        history, wanted = History(part, returns[span], turnover[span]), rows[span] >= 0
+        rows = rows[span][wanted]
         for column, formula in _formulas(table, columns).items():
-            yield rows, column, formula(history)[day[rows] - span.start, slot[rows]]
+            yield rows, column, formula(history)[wanted]

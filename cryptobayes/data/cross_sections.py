@@ -64,17 +64,16 @@ def rank_cross_sections(
     the columns of the facts follow the characteristics.
     Taking blocks one by one keeps a single copy of the largest array in memory.
     """
-    order = np.argsort(~used, kind="stable")
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    instruments, facts = np.ones((len(order), 1 + width)), np.full((len(order), len(FACTS)), np.nan)
+    n_used = int(used.sum())
+    place = np.where(used, used.cumsum(), n_used + (~used).cumsum()) - 1
+    instruments, facts = np.ones((len(used), 1 + width)), np.full((len(used), len(FACTS)), np.nan)
     for index, column, values in blocks:
         if column < width:
             instruments[place[index], 1 + column] = values
         else:
             facts[place[index], column - width] = values
-    rows = Rows(date[order], asset[order], instruments, np.isfinite(instruments[:, 1:]), facts)
-    n_used = int(used.sum())
+    date, asset = (np.concatenate([each[used], each[~used]]) for each in (date, asset))
+    rows = Rows(date, asset, instruments, np.isfinite(instruments[:, 1:]), facts)
     sections = CrossSections(rows.take(slice(n_used)), rows.take(slice(n_used, None)))
     for day in pd.DatetimeIndex(pd.unique(date)):
         kept, idle = (part.instruments[part.locate(day, day), 1:] for part in sections)

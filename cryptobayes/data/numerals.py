@@ -52,6 +52,12 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(_MISSING))
 
 
+def stated(cells: pd.Series) -> list[str]:
+    """The cells of :func:`as_text` that are not missing. On a few cells this is much faster."""
+    texts = (plain(cell) for cell in cells.astype("str").tolist() if isinstance(cell, str))
+    return [text for text in texts if text.lower() not in _MISSING]
+
+
 def split_typed(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Separate the cells that a spreadsheet or frame stores as numbers from those that are text."""
     if column.dtype.kind in "biuf":
@@ -110,10 +116,12 @@ def clean_floats(column: pd.Series) -> np.ndarray | None:
         values = _cast(column.mask(column == ""))
     except pa.ArrowInvalid:
         return None
-    settled = (
-        decimal_mark(column.head(200)) == "." or not column.str.contains(".", regex=False).any()
-    )
-    return values if settled else None
+    settled = any(map(_needs_point, column.head(200).dropna().tolist()))
+    return values if settled or not column.str.contains(".", regex=False).any() else None
+
+
+def _needs_point(cell: str) -> bool:
+    return bool(re.fullmatch(_GRAMMAR["."], cell)) and not re.fullmatch(_GRAMMAR[","], cell)
 
 
 def _cast(text: pd.Series) -> np.ndarray:

@@ -71,7 +71,8 @@ class Table:
         self.date_column, *others = self._date_columns()
         stamps = self._stamps(self.date_column)
         dated = stamps.local.notna()
-        self._check_undated(dated)
+        if not dated.all():
+            self._check_undated(dated)
         for other in others:
             self._check_same_days(stamps, other)
         self.stamps = stamps
@@ -148,10 +149,11 @@ class Table:
     def _sample(self, heading: str) -> list[str]:
         """Up to 50 cells that are not missing, from all along a column."""
         column = self.cells[heading]
-        cells = numerals.as_text(column.iloc[:: len(column) // 50 + 1]).dropna()
-        if len(cells) < 5:
-            cells = numerals.as_text(column.dropna()).dropna()
-        return cells.iloc[:: len(cells) // 50 + 1].tolist()
+        cells = numerals.stated(column.iloc[:: len(column) // 50 + 1])
+        if len(cells) >= 5:
+            return cells
+        text = numerals.as_text(column.dropna()).dropna()
+        return text.iloc[:: len(text) // 50 + 1].tolist()
 
     def _is_numeric(self, heading: str) -> bool:
         kind = self.cells[heading].dtype.kind
