@@ -1,6 +1,7 @@
 """Fit many models in parallel: in full for the user, or briefly for a study."""
 
 import copy
+import gc
 import warnings
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
@@ -148,5 +149,8 @@ def _fit_one[R](
     seed: Seed,
     settings: dict[str, Any],
 ) -> tuple[R, float]:
-    fit = study_fit(model() if callable(model) else model, seed, **settings)
+    if callable(model):
+        gc.collect()  # The last model's data are held by its graph, which has cycles.
+        model = model()
+    fit = study_fit(model, seed, **settings)
     return extract(fit), worst_r_hat(fit)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cryptobayes.data.closes import daily_rows
 from cryptobayes.data.headings import find_heading, listed, snake_case, with_role
@@ -80,7 +81,10 @@ def read_market(
         market = _read_long(Table(source, options), columns, unwanted)
     first = ["date", "asset", *(name for name in _STANDARD if name in market)]
     market = market[first + [name for name in market if name not in first]]
-    return market.astype({"asset": "str"}).reset_index(drop=True)
+    market = market.astype({"asset": "str"}).reset_index(drop=True)
+    # Arrow would keep the memory of the cells, where NumPy cannot use it for the panel.
+    pa.default_memory_pool().release_unused()
+    return market
 
 
 def _read_long(table: Table, columns: dict[str, str], unwanted: set[str]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import cryptobayes as cb
+from cryptobayes.models.ipca.design import Design
 from tests.support import noise_frame, panel_frame, quick_fit, small_panel
 
 
@@ -96,6 +97,16 @@ def test_a_period_with_fewer_assets_than_factors_is_fitted_exactly():
     fit = cb.IPCA(panel, 2).least_squares()
     slopes = fit.gamma_alpha + fit.gamma_beta @ fit.factors.iloc[0]
     assert panel.instruments[0] @ slopes == pytest.approx(panel.returns[0])
+
+
+def test_a_design_on_chosen_columns_is_that_of_their_copy():
+    panel, no_factors = small_panel(), np.empty((12, 0))
+    chosen = Design(panel.instruments, panel.bounds, no_factors, columns=[2, 0])
+    copied = Design(panel.instruments[:, [2, 0]], panel.bounds, no_factors)
+    slopes = noise_frame(12).to_numpy()
+    np.testing.assert_allclose(chosen.spread(slopes), copied.spread(slopes))
+    ours, theirs = (each.statistics(panel.returns).cross for each in (chosen, copied))
+    np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
 def test_twin_characteristics_are_named():

@@ -9,7 +9,7 @@ from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_count
 from cryptobayes.data.panel import Panel
 from cryptobayes.errors import InputError
-from cryptobayes.models.ipca.alternation import normal_matrix
+from cryptobayes.models.ipca.alternation import Problem
 from cryptobayes.models.ipca.least_squares import check_identified
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.samplers.kernels.compiler import Floats
@@ -73,26 +73,35 @@ def observable_factors(
             raise InputError(f"always names {name!r}, which is no portfolio of this panel.")
     problem = model.problem
     check_identified(problem, model)
-    series = np.vstack([portfolios.loc[model.dates, names].to_numpy().T, problem.drivers]).copy()
-    normal, score = normal_matrix(problem, series).transpose(1, 0, 3, 2), series @ problem.managed.T
+    series = np.vstack([portfolios.loc[model.dates, names].to_numpy().T, problem.drivers])
     forced = [len(names), *(names.index(name) for name in always if name in names)]
-    return portfolios[[names[i] for i in _select_forward(normal, score, forced, n + 1)[1:]]]
+    return portfolios[[names[i] for i in _select_forward(problem, series, forced, n + 1)[1:]]]
 
 
-def _select_forward(normal: Floats, score: Floats, forced: list[int], n: int) -> list[int]:
-    """Greedy selection of blocks of regressors, from X'X (S, L, S, L) and X'y (S, L)."""
-    chosen: list[int] = []
-    floors = _SPANNED * np.einsum("sisi->si", normal).min(axis=1)
-    while len(chosen) < n:
+def _select_forward(problem: Problem, series: Floats, forced: list[int], n: int) -> list[int]:
+    """Greedy selection among S ``series``, each of which times Z_t is a block of L regressors.
+
+    This is a pivoted block Cholesky factorisation of X'X. Of its S² blocks, only the diagonal and
+    the chosen columns are formed.
+    """
+
+    def blocks(others: Floats) -> Floats:
+        return np.tensordot(series * others, problem.gram, (1, 2))
+
+    own, score = blocks(series), series @ problem.managed.T
+    floors = _SPANNED * np.einsum("sii->si", own).min(axis=1)
+    columns: dict[int, Floats] = {}
+    while len(columns) < n:
         gains = {
-            i: score[i] @ np.linalg.solve(normal[i, :, i], score[i])
+            i: score[i] @ np.linalg.solve(own[i], score[i])
             for i in range(len(score))
-            if i not in chosen and np.linalg.eigvalsh(normal[i, :, i])[0] > floors[i] > 0
+            if i not in columns and np.linalg.eigvalsh(own[i])[0] > floors[i] > 0
         }
         if not gains:
             break
         best = next((i for i in forced if i in gains), max(gains, key=gains.__getitem__))
-        chosen.append(best)
-        slopes = normal[:, :, best] @ np.linalg.inv(normal[best, :, best])
-        normal, score = normal - np.tensordot(slopes, normal[best], 1), score - slopes @ score[best]
-    return chosen
+        whiten = np.linalg.inv(np.linalg.cholesky(own[best]))
+        cross = blocks(series[best]) - sum(each @ each[best].T for each in columns.values())
+        columns[best] = column = cross @ whiten.T
+        own, score = own - column @ column.mT, score - column @ (whiten @ score[best])
+    return list(columns)

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
 
 from cryptobayes.analysis.asset_pricing.observable import observable_factors
 from cryptobayes.analysis.asset_pricing.r_squared import (
     MEASURES,
+    by_measure,
     explained_by_period,
     explained_by_row,
     sample_of,
@@ -24,7 +25,7 @@ from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.models.ipca.static import StaticPCA, static_pca
 from cryptobayes.parallel import run_all
-from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.samplers.kernels.compiler import Floats, Ints
 
 QUARTILES = ["lowest", "second", "third", "highest"]
 # Each draw costs a pass over every row.
@@ -142,38 +143,48 @@ def r_squared_by_quartile(
     panel = sample_of(fit)
     names = [characteristics] if isinstance(characteristics, str) else characteristics
     names = list(names or panel.characteristics)
-    members = _quartile_members(panel, names)
-    squares = members @ panel.returns**2
-    squares[squares == 0] = np.nan
-    shares = (
-        members @ explained_by_row(panel.returns, fitted).T / squares[:, None]
-        for fitted in _fitted_rows(fit)
+    columns = _columns(panel, names)
+    totals = sum(
+        _quartile_members(panel, rows, columns).T @ _squares(panel.returns[rows], fitted)
+        for rows, fitted in _fitted_by_period(fit)
     )
+    squares, gains = np.hsplit(totals, [1])
+    shares = gains / np.where(squares > 0, squares, np.nan)
     levels = ["characteristic", "quartile", "measure"]
     return with_intervals(
-        shares, pd.MultiIndex.from_product([names, QUARTILES, MEASURES], names=levels)
+        np.hsplit(shares, shares.shape[1] // len(MEASURES)),
+        pd.MultiIndex.from_product([names, QUARTILES, MEASURES], names=levels),
     )
 
 
-def _quartile_members(panel: Panel, names: list[str]) -> csc_array:
-    """A row of flags over the panel's rows, for each characteristic and quartile."""
+def _columns(panel: Panel, names: list[str]) -> Ints:
     for name in (name for name in names if name not in panel.characteristics):
         raise InputError(f"The panel has no {name!r}; it has {', '.join(panel.characteristics)}.")
     if not names:
         raise InputError("The panel has no characteristic to sort on.")
-    columns = np.array([panel.characteristics.index(name) for name in names])
-    known = panel.known[:, columns]
-    quartile = np.digitize(panel.instruments[:, 1 + columns], [-0.25, 0, 0.25])
-    cells = (quartile + len(QUARTILES) * np.arange(len(names)))[known]
-    starts = np.append(0, known.sum(axis=1).cumsum())
-    shape = len(QUARTILES) * len(names), len(known)
-    return csc_array((np.ones(len(cells)), cells, starts), shape)
+    return np.array([panel.characteristics.index(name) for name in names])
 
 
-def _fitted_rows(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
+def _quartile_members(panel: Panel, rows: slice, columns: Ints) -> Floats:
+    """For each of the rows, a flag per characteristic and quartile."""
+    quartile = np.digitize(panel.instruments[rows, 1 + columns], [-0.25, 0, 0.25])
+    flags = np.eye(len(QUARTILES))[quartile] * panel.known[rows, columns, None]
+    return flags.reshape(len(flags), -1)
+
+
+def _squares(returns: Floats, fitted: Floats) -> Floats:
+    """The squared returns, and beside them their fall under each column of ``fitted``."""
+    return np.column_stack([returns**2, explained_by_row(returns[:, None], fitted)])
+
+
+def _fitted_by_period(fit: FactorFit | StaticPCA) -> Iterator[tuple[slice, Floats]]:
+    """Each period's rows, and their fitted returns with a column per (estimate, measure)."""
+    periods = starmap(slice, pairwise(sample_of(fit).bounds))
     if isinstance(fit, StaticPCA):
-        yield fit.fitted
+        fitted = fit.fitted.T
+        yield from ((rows, fitted[rows]) for rows in periods)
         return
-    design = fit.model.design
-    for each in each_estimate(fit, draws=_QUARTILE_DRAWS):
-        yield np.array([design.spread(each.slopes.T), design.instruments @ each.expected])
+    design, estimates = fit.model.design, each_estimate(fit, draws=_QUARTILE_DRAWS)
+    slopes = np.concatenate([by_measure(each.expected, each.slopes) for each in estimates])
+    for t, rows in enumerate(periods):
+        yield rows, design.table[rows, design.columns] @ slopes[..., t].T

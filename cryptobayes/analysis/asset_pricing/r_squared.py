@@ -74,8 +74,12 @@ def explained_by_period(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
 
 def explained(problem: Problem, expected: Floats, slopes: Floats) -> Floats:
     """The fall in each period's squares, by (measure, period)."""
-    constant = np.broadcast_to(expected[:, None], slopes.shape)
-    return np.array([problem.explained(slopes), problem.explained(constant)])
+    return np.array([problem.explained(each) for each in by_measure(expected, slopes)])
+
+
+def by_measure(expected: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """The slopes (L, T) on the instruments behind each of the ``MEASURES``."""
+    return slopes, np.broadcast_to(expected[:, None], slopes.shape)
 
 
 def explained_by_row(returns: Floats, fitted: Floats) -> Floats:

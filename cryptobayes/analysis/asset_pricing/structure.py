@@ -8,7 +8,13 @@ from cryptobayes.data.checks import check_choice
 from cryptobayes.errors import InputError
 from cryptobayes.models.convergence import mixing
 from cryptobayes.models.fitting import Fit, Seed, check_fit, generator
-from cryptobayes.models.ipca.estimates import Estimate, FactorFit, check_factor_fit, each_estimate
+from cryptobayes.models.ipca.estimates import (
+    Estimate,
+    FactorFit,
+    check_factor_fit,
+    each_estimate,
+    loadings,
+)
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.samplers.kernels.compiler import Floats
 from cryptobayes.samplers.size_prior import log_size_prior
@@ -47,15 +53,16 @@ def exposures(fit: FactorFit, asset: object = None) -> pd.DataFrame:
         instruments, labels = upcoming.to_numpy(), upcoming.index
     elif pd.api.types.is_hashable(asset) and asset in panel.assets.categories:
         rows = panel.assets == asset
-        instruments, labels = model.design.instruments[rows], panel.dates[panel.periods[rows]]
+        instruments = model.design.table[rows][:, model.design.columns]
+        labels = panel.dates[panel.periods[rows]]
     else:
         raise InputError(
             f"No asset {asset!r} is modelled; they are named like {panel.assets[0]!r}."
         )
     names = ["alpha", *(f"beta {k}" for k in range(model.factors))]
     index = pd.MultiIndex.from_product([names, labels], names=["exposure", labels.name])
-    gammas = (np.vstack([each.gamma_alpha, each.gamma_beta.T]) for each in each_estimate(fit))
-    return with_intervals((gamma @ instruments.T for gamma in gammas), index)
+    alpha, beta, _ = loadings(fit)
+    return with_intervals(np.hstack([alpha[:, None], beta.mT]) @ instruments.T, index)
 
 
 def importance(fit: FactorFit, by: str = "group") -> pd.DataFrame:

@@ -125,18 +125,12 @@ def alternate(
     return Solution(*identify(point.gamma, point.factors, k), max_iterations, False)
 
 
-def normal_matrix(problem: Problem, factors: Floats) -> Floats:
-    """Σ_t Z_t'Z_t ⊗ f_t f_t', as (L, K, L, K)."""
-    n, outer = len(problem.gram), by_period.packed_outer(factors).T
-    packed = np.vstack([problem.gram[i, : i + 1] @ outer for i in range(n)])
-    return by_period.unpack(packed, n, len(factors))
-
-
 def normal_root(problem: Problem, factors: Floats) -> Floats:
-    """The Cholesky factor of the normal matrix."""
-    n, k = len(problem.gram), len(factors)
+    """The Cholesky factor of the normal matrix, Σ_t Z_t'Z_t ⊗ f_t f_t'."""
+    n, k, outer = len(problem.gram), len(factors), by_period.packed_outer(factors).T
+    packed = np.vstack([problem.gram[i, : i + 1] @ outer for i in range(n)])
     try:
-        return np.linalg.cholesky(normal_matrix(problem, factors).reshape(n * k, n * k))
+        return np.linalg.cholesky(by_period.unpack(packed, n, k).reshape(n * k, n * k))
     except np.linalg.LinAlgError:
         raise InputError(
             f"Least squares cannot identify {n * k:,} loadings from these {factors.shape[1]:,} "

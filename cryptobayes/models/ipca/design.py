@@ -1,7 +1,7 @@
 """A panel's instruments, period by period: its sufficient statistics, and simulation."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,11 +15,20 @@ _RANK_TOLERANCE = 1e-11
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Rows ``bounds[t]:bounds[t + 1]`` of ``instruments`` are Z_t."""
+    """Z_t is rows ``bounds[t]:bounds[t + 1]`` of the chosen ``columns`` of ``table``.
 
-    instruments: Floats
+    The table may take gigabytes, so columns are chosen from its products, and not copied out.
+    """
+
+    table: Floats
     bounds: Ints
     observed: Floats  # (T, G): the observed factors, in units of their spread
+    columns: list[int] | slice = field(default=slice(None), kw_only=True)
+
+    @cached_property
+    def instruments(self) -> Floats:
+        """All the Z_t, stacked."""
+        return self.table[:, self.columns]
 
     @cached_property
     def _periods(self) -> list[slice]:
@@ -28,9 +37,8 @@ class Design:
     @cached_property
     def gram(self) -> Floats:
         """Z_t'Z_t, of shape (T, L, L)."""
-        return np.stack(
-            [self.instruments[rows].T @ self.instruments[rows] for rows in self._periods]
-        )
+        whole = np.stack([self.table[rows].T @ self.table[rows] for rows in self._periods])
+        return np.ascontiguousarray(whole[:, self.columns][:, :, self.columns])
 
     @cached_property
     def _whitener(self) -> Floats:
@@ -41,12 +49,15 @@ class Design:
 
     def managed(self, values: Floats) -> Floats:
         """Z_t' times each period's values, of shape (T, L)."""
-        return np.stack([values[rows] @ self.instruments[rows] for rows in self._periods])
+        whole = np.stack([values[rows] @ self.table[rows] for rows in self._periods])
+        return np.ascontiguousarray(whole[:, self.columns])
 
     def spread(self, slopes: Floats) -> Floats:
         """Z_t times each period's slopes, a value per row."""
-        pairs = zip(self._periods, slopes, strict=True)
-        return np.concatenate([self.instruments[rows] @ slope for rows, slope in pairs])
+        padded = np.zeros((len(slopes), self.table.shape[1]))
+        padded[:, self.columns] = slopes
+        pairs = zip(self._periods, padded, strict=True)
+        return np.concatenate([self.table[rows] @ slope for rows, slope in pairs])
 
     def statistics(self, returns: Floats) -> PanelStatistics:
         """Reduce the returns, one per row, to what the likelihood depends on."""
@@ -72,7 +83,7 @@ class Design:
         n_periods, loadings = len(self._periods), theta.mean_loadings
         observed = self.observed if observed is None else observed
         factors = rng.standard_normal((n_periods, len(theta.premium)))
-        noise, (inside, outside) = rng.standard_normal(len(self.instruments)), theta.variance**0.5
+        noise, (inside, outside) = rng.standard_normal(len(self.table)), theta.variance**0.5
         if len(theta.dof):
             size = np.sqrt(theta.dof / rng.chisquare(theta.dof, n_periods))
             factors, noise = factors * size[:, None], noise * size.repeat(np.diff(self.bounds))

@@ -1,6 +1,7 @@
 """One view of both kinds of fit: a single estimate from least squares, or many posterior draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -56,23 +57,30 @@ def each_estimate(
     a posterior on other dates.
     """
     check_factor_fit(fit)
+    slopes: Iterable[Floats]
+    if isinstance(fit, LeastSquares):
+        slopes = [fit.solution.gamma @ fit.solution.factors]
+    else:
+        model = model or fit.model
+        thetas = map(model.structure, fit.model.each_draw(fit.thinned(draws).posterior))
+        slopes = (model.constants.scale * _slopes(model.statistics, each, rng) for each in thetas)
+    return starmap(Estimate, zip(*loadings(fit, draws), slopes, strict=True))
+
+
+def loadings(fit: FactorFit, draws: int = DRAWS) -> tuple[Floats, Floats, Floats]:
+    """The first three fields of every :class:`Estimate`, stacked. They need no pass over data."""
     if isinstance(fit, LeastSquares):
         parts = (fit.gamma_alpha, fit.gamma_beta, fit.expected_return)
-        alpha, beta, expected = (part.to_numpy() for part in parts)
-        yield Estimate(alpha, beta, expected, fit.solution.gamma @ fit.solution.factors)
-        return
-    model, posterior = model or fit.model, fit.thinned(draws).posterior
-    n, size = len(model.instruments), posterior["loglik"].size
+        alpha, beta, expected = (part.to_numpy()[None] for part in parts)
+        return alpha, beta, expected
+    posterior = fit.thinned(draws).posterior
+    n, k, size = len(fit.model.instruments), fit.model.factors, posterior["loglik"].size
 
     def flat(name: str, *shape: int) -> Floats:
         values = posterior[name].to_numpy() if name in posterior else np.zeros((size, *shape))
         return values.reshape(size, *shape)
 
-    alphas, betas = flat("alpha_coefficient", n), flat("beta_coefficient", n, model.factors)
-    rows = zip(alphas, betas, flat("expected_return", n), strict=True)
-    for draw, (alpha, beta, expected) in zip(fit.model.each_draw(posterior), rows, strict=True):
-        slopes = _slopes(model.statistics, model.structure(draw), rng)
-        yield Estimate(alpha, beta, expected, model.constants.scale * slopes)
+    return flat("alpha_coefficient", n), flat("beta_coefficient", n, k), flat("expected_return", n)
 
 
 def _slopes(

@@ -102,9 +102,12 @@ def static_pca(panel: Panel, factors: int = 3, *, shrinkage: float = SHRINKAGE) 
 
 def first_loadings(grid: Grid, n_factors: int) -> Floats:
     """(K, N), from the principal components of the table with zeros in its gaps."""
-    n = len(grid.returns)
-    values, paths = eigh(grid.returns @ grid.returns.T, subset_by_index=[n - n_factors, n - 1])
-    return paths.T @ grid.returns / np.maximum(values, np.finfo(float).tiny)[:, None] ** 0.25
+    wide = len(grid.returns) < grid.returns.shape[1]
+    shorter = grid.returns if wide else grid.returns.T
+    n = len(shorter)
+    values, vectors = eigh(shorter @ shorter.T, subset_by_index=[n - n_factors, n - 1])
+    size = np.maximum(values, np.finfo(float).tiny)[:, None] ** 0.25
+    return vectors.T @ shorter / size if wide else vectors.T * size
 
 
 def factorise(

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import cryptobayes as cb
+from cryptobayes.models.ipca import static
 from cryptobayes.analysis.asset_pricing.walk import walk_forward, walk_static
 from tests.support import quick_fit
 
@@ -149,6 +150,14 @@ def test_observable_factors_are_chosen_by_what_they_add(model):
         chosen.append(max(fits, key=lambda name: cb.r_squared(fits[name].least_squares()).total))
     assert list(cb.observable_factors(model.panel, end=START)) == chosen
     assert list(cb.observable_factors(model.panel, 2, always=["c"])) == ["c", "market"]
+
+
+@pytest.mark.parametrize("shape", [(40, 7), (7, 40)])
+def test_static_pca_starts_at_the_svd_of_a_long_or_wide_table(shape):
+    returns = np.random.default_rng(0).normal(size=shape)
+    _, sizes, axes = np.linalg.svd(returns)
+    start = static.first_loadings(static.Grid(returns, np.ones(shape)), 2)
+    np.testing.assert_allclose(start.T @ start, axes[:2].T * sizes[:2] @ axes[:2], atol=1e-12)
 
 
 def test_static_pca_is_the_svd_when_balanced_and_fills_gaps_when_not(model, rows):
