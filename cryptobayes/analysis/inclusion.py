@@ -11,11 +11,11 @@ from cryptobayes.errors import InputError
 from cryptobayes.models.convergence import mixing
 from cryptobayes.models.fitting import Fit, check_fit
 from cryptobayes.models.forecast import DRAW_DIMS
+from cryptobayes.models.indicators import LEVELS, median_terms, ranked_models, visits
 
 type Source = Fit | xr.DataTree
 
 _COLUMNS = ["probability", "mcse", "prior", "bayes_factor", "ess", "r_hat"]
-_LEVELS = ["equation", "term"]
 
 
 class _Indicators(NamedTuple):
@@ -30,15 +30,10 @@ def _indicators(source: Source, var_name: str | None) -> dict[str, _Indicators]:
         tree = source.idata if isinstance(source, Fit) else source
         return {str(var_name): _Indicators(_named_draws(tree, var_name), np.nan)}
     check_fit(source)
-    posterior = source.posterior
+    chances = {each.name: each.chances for each in source.model.equations}
     return {
-        each.name: _Indicators(
-            posterior[each.indicator].rename({f"{each.name}_candidate": "term"}),
-            each.chances,
-            posterior.get(f"{each.name}_share"),
-        )
-        for each in source.model.equations
-        if each.candidates
+        name: _Indicators(draws, chances[name], source.posterior.get(f"{name}_share"))
+        for name, draws in source.indicators.items()
     }
 
 
@@ -91,8 +86,8 @@ def inclusion(
         if share is not None:
             tables[name]["share"] = share.mean(DRAW_DIMS).to_numpy()
     if not tables:
-        return pd.DataFrame([], pd.MultiIndex.from_tuples([], names=_LEVELS), _COLUMNS, float)
-    return pd.concat(tables, names=_LEVELS)
+        return pd.DataFrame([], pd.MultiIndex.from_tuples([], names=LEVELS), _COLUMNS, float)
+    return pd.concat(tables, names=LEVELS)
 
 
 def _checked_prior(prior: ArrayLike, n: int) -> np.ndarray:
@@ -102,43 +97,40 @@ def _checked_prior(prior: ArrayLike, n: int) -> np.ndarray:
     return np.broadcast_to(values, n)
 
 
-def _draws_table(source: Source, var_name: str | None) -> pd.DataFrame:
-    """A row per draw and a column per (equation, term)."""
-    tables = {
-        name: pd.DataFrame(draws.to_numpy().reshape(-1, draws.shape[-1]), None, draws["term"])
-        for name, (draws, *_) in _indicators(source, var_name).items()
-    }
-    if not tables:
+def _visits(source: Source, var_name: str | None) -> pd.DataFrame:
+    if not (indicators := _indicators(source, var_name)):
         raise InputError("This fit selects nothing: all its terms are always in.")
-    return pd.concat(tables, axis=1, names=_LEVELS)
+    return visits({name: each.draws for name, each in indicators.items()})
+
+
+def _by_equation(chosen: pd.Series) -> dict[str, list[str]]:
+    """The terms that are flagged, from flags by (equation, term)."""
+    return {
+        name: chosen[name].index[chosen[name]].tolist() for name in chosen.index.unique("equation")
+    }
 
 
 def median_model(source: Source, var_name: str | None = None) -> dict[str, list[str]]:
     """The median-probability model: each equation's candidates that are in more often than not."""
-    return {
-        name: draws["term"][draws.mean(DRAW_DIMS) > 0.5].to_numpy().tolist()
-        for name, (draws, *_) in _indicators(source, var_name).items()
-    }
+    if not _indicators(source, var_name):
+        return {}
+    return _by_equation(median_terms(_visits(source, var_name)))
 
 
 def top_models(source: Source, var_name: str | None = None, *, n: int = 10) -> pd.DataFrame:
     """The ``n`` most visited models: their ``probability``, ``size`` and terms by equation."""
-    draws = _draws_table(source, var_name)
-    models, counts = np.unique(draws.to_numpy() == 1, axis=0, return_counts=True)
-    rows = []
-    for i in np.argsort(-counts, kind="stable")[:n]:
-        chosen = draws.columns[models[i]]
-        terms = {
-            name: tuple(term for equation, term in chosen if equation == name)
-            for name in draws.columns.unique("equation")
-        }
-        rows.append(terms | {"size": len(chosen), "probability": counts[i] / len(draws)})
+    models, shares = ranked_models(_visits(source, var_name))
+    rows = [
+        {name: tuple(terms) for name, terms in _by_equation(chosen).items()}
+        | {"size": chosen.sum(), "probability": shares[i]}
+        for i, chosen in models.head(n).iterrows()
+    ]
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="rank"))
 
 
 def model_size(source: Source, var_name: str | None = None) -> pd.DataFrame:
     """The posterior of the number of selected terms: a row per size, a column per equation."""
-    draws = _draws_table(source, var_name)
+    draws = _visits(source, var_name)
     chances = {
         name: pd.Series(np.bincount(draws[name].sum(axis=1), minlength=draws[name].shape[1] + 1))
         for name in draws.columns.unique("equation")
@@ -156,7 +148,7 @@ def joint_inclusion(source: Source, var_name: str | None = None) -> pd.DataFrame
         ``correlation`` is that of the two indicators. Terms that stand in for one another have a
         high ``either``, a low ``both`` and a negative correlation.
     """
-    draws, tables = _draws_table(source, var_name), {}
+    draws, tables = _visits(source, var_name), {}
     for name in draws.columns.unique("equation"):
         values, terms = draws[name].to_numpy(float), draws[name].columns
         i, j = np.triu_indices(len(terms), 1)
@@ -170,4 +162,4 @@ def joint_inclusion(source: Source, var_name: str | None = None) -> pd.DataFrame
             },
             pd.MultiIndex.from_arrays([terms[i], terms[j]]),
         ).sort_values("correlation")
-    return pd.concat(tables, names=[*_LEVELS, "other"])
+    return pd.concat(tables, names=[*LEVELS, "other"])

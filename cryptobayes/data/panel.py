@@ -1,6 +1,5 @@
 """Returns of many assets, each beside the ranked characteristics known before it."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -19,10 +18,11 @@ from cryptobayes.data.long_frame import (
     with_key_columns,
 )
 from cryptobayes.data.pairing import Contents, pair, rank_again
+from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 
 
-class Panel:
+class Panel(Summarised):
     """An unbalanced panel of returns and ranked characteristics. It cannot be changed.
 
     Parameters
@@ -273,7 +273,7 @@ class Panel:
             returns = np.append(self.returns[start:stop], np.full(len(lost.asset), np.nan))
             yield join(used.take(slice(start, stop)), lost), returns
 
-    def __repr__(self) -> str:
+    def describe(self) -> list[str]:
         lines = [
             f"Panel: {len(self.dates):,} {describe_period(self.period)} periods from "
             f"{label(self.dates[0])} to {label(self.dates[-1])}, "
@@ -292,4 +292,4 @@ class Panel:
         for reason in dict.fromkeys(self.left_out.values()):
             names = ", ".join(name for name, why in self.left_out.items() if why == reason)
             lines.append(f"left out ({reason}): {names}")
-        return "\n  ".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
+        return lines

@@ -1,16 +1,19 @@
 """A made-up market with known effects, to try the models on."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from cryptobayes.data.checks import label
 from cryptobayes.data.panel import Panel
+from cryptobayes.display import Summarised
 
 _FIRST_DATE = "2022-01-01"
 
 
-class Market(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Market(Summarised):
     """Simulated data, and the true effects by equation.
 
     Attributes
@@ -30,6 +33,16 @@ class Market(NamedTuple):
     events: pd.Series
     panel: Panel
     effects: dict[str, tuple[str, ...]]
+
+    def describe(self) -> list[str]:
+        dates = self.price.index
+        return [
+            f"Simulated market, {label(dates[0])} to {label(dates[-1])}",
+            f"one coin's price and events, with the covariates {', '.join(self.covariates)}",
+            f"a panel of {len(self.panel.assets.categories)} coins, with the characteristics "
+            + ", ".join(self.panel.characteristics),
+            *(f"truly in {name}: {', '.join(terms)}" for name, terms in self.effects.items()),
+        ]
 
 
 def simulate_market(seed: int | None = None) -> Market:

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -17,6 +17,7 @@ from pytensor.graph.replace import graph_replace
 
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_count
+from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.fitting import Fit, Seed, check_fit, fit_model, generator
@@ -39,7 +40,7 @@ class Simulation[M](NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Model(ABC):
+class Model(Summarised):
     """A frozen specification together with its raw data.
 
     ``start`` and ``end`` choose the modelled dates. ``constants`` holds what is measured once on
@@ -202,18 +203,11 @@ class Model(ABC):
         """The specification and the data. The graph and other cached parts are built again."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
-    def __repr__(self) -> str:
-        return "\n  ".join(self.describe())
-
     # What each model supplies to the shared routines.
 
     @abstractmethod
     def declare(self) -> None:
         """Add the variables to the current PyMC model."""
-
-    @abstractmethod
-    def describe(self) -> list[str]:
-        """The lines of the summary."""
 
     @property
     @abstractmethod

@@ -63,6 +63,10 @@ class Equation:
         return f"{self.name}_included"
 
     @property
+    def candidate_dim(self) -> str:
+        return f"{self.name}_candidate"
+
+    @property
     def term_dim(self) -> str:
         return f"{self.name}_term"
 
@@ -76,7 +80,7 @@ class Equation:
 
         ``before`` and ``after`` name a further dimension of the slab on either side of the terms.
         """
-        model, dim = pm.modelcontext(None), f"{self.name}_candidate"
+        model, dim = pm.modelcontext(None), self.candidate_dim
         model.add_coord(self.term_dim, self.terms)
         along_terms = (slice(None), None) if after else (slice(None),)
         dims = [each for each in (before, self.term_dim, after) if each]

@@ -7,6 +7,7 @@ import math
 import os
 import secrets
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,9 +18,11 @@ import xarray as xr
 
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_choice, check_count, label
+from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.convergence import diagnose, explain_failure, shortfall
 from cryptobayes.models.forecast import Forecast, by_draw
+from cryptobayes.models.indicators import median_terms, ranked_models, visits
 from cryptobayes.models.limits import MAX_HORIZON, check_storage
 from cryptobayes.models.sampling import Sampling, sample
 
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
 type Seed = int | np.random.Generator | None
 
 _RETUNE = 50
+_TERMS_SHOWN = 12
 _REPLICATED_VALUES = 20_000_000
 
 # Messages about a run go where PyMC's do.
@@ -43,7 +47,7 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit[M: Model]:
+class Fit[M: Model](Summarised):
     """A model and its posterior draws.
 
     Attributes
@@ -60,7 +64,17 @@ class Fit[M: Model]:
 
     @property
     def posterior(self) -> xr.Dataset:
+        """The posterior group of :attr:`idata`."""
         return self.idata["posterior"].to_dataset()
+
+    @property
+    def indicators(self) -> dict[str, xr.DataArray]:
+        """For each equation that selects, whether each candidate is in, by (chain, draw, term)."""
+        return {
+            each.name: self.posterior[each.indicator].rename({each.candidate_dim: "term"})
+            for each in self.model.equations
+            if each.candidates
+        }
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
@@ -75,6 +89,7 @@ class Fit[M: Model]:
 
     @property
     def converged(self) -> bool:
+        """Whether every quantity in :attr:`diagnostics` has."""
         return bool(self.diagnostics["converged"].all())
 
     @property
@@ -177,13 +192,11 @@ class Fit[M: Model]:
         ``settings`` go to :meth:`Model.fit`.
         """
         check_choice(model, "model", ("median", "top"))
-        names = [each.indicator for each in self.model.equations if each.candidates]
-        draws = {name: np.concatenate(self.posterior[name].to_numpy()) for name in names}
-        chosen = {name: each.mean(axis=0) > 0.5 for name, each in draws.items()}
-        if model == "top" and draws:
-            _, first, counts = np.unique(np.hstack([*draws.values()]), True, False, True, axis=0)
-            chosen = {name: each[first[counts.argmax()]] for name, each in draws.items()}
-        return self.model.with_chances(lambda equation: chosen[equation.indicator]).fit(**settings)
+        if not self.indicators:
+            return self.model.fit(**settings)
+        visited = visits(self.indicators)
+        chosen = median_terms(visited) if model == "median" else ranked_models(visited)[0].iloc[0]
+        return self.model.with_chances(lambda equation: chosen[equation.name]).fit(**settings)
 
     def forecast(
         self,
@@ -233,13 +246,14 @@ class Fit[M: Model]:
         total -= np.log(posterior["loglik"].size)
         return pd.Series(total, later.dates[scored], name="log_predictive").dropna()
 
-    def __repr__(self) -> str:
+    def describe(self) -> list[str]:
         chains, draws = self.posterior["loglik"].shape
         verdict = "converged" if self.converged else "NOT converged"
         verdict += "" if self.complete else " and INCOMPLETE"
         table = self.diagnostics
         lines = [
-            repr(self.model),
+            *self.model.describe(),
+            *self._describe_selection(),
             f"{chains} chains of {draws:,} draws, {verdict}: R-hat at most "
             f"{table['r_hat'].max():.3f}, ESS at least {table['ess'].min():,.0f}",
         ]
@@ -248,7 +262,17 @@ class Fit[M: Model]:
         if (found := self.idata["sample_stats"].get("n_modes")) is not None and found.max() > 1:
             counts = ", ".join(f"{n:.0f}" for n in found.to_numpy()[:, 0])
             lines.append(f"the chains' searches found {counts} modes; cb.modes(fit) weighs them")
-        return "\n  ".join(lines)
+        return lines
+
+    def _describe_selection(self) -> Iterator[str]:
+        """For each equation, the terms of the median-probability model, the likeliest first."""
+        for name, draws in self.indicators.items():
+            visited = visits({name: draws})[name]
+            chances = visited.mean()[median_terms(visited)].sort_values(ascending=False)
+            named = [f"{term} {p:.2f}" for term, p in chances.head(_TERMS_SHOWN).items()]
+            if len(chances) > len(named):
+                named.append(f"and {len(chances) - len(named)} more")
+            yield f"{name}, more likely in than out: {', '.join(named) or 'none'}"
 
 
 def check_fit(fit: object, kind: type = object) -> None:

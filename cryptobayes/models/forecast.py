@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cryptobayes.data.checks import checked_series
+from cryptobayes.data.checks import checked_series, label
+from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 DRAW_DIMS = ("chain", "draw")
+_DATES_SHOWN = 7
 
 
 def by_draw(values: object, posterior: xr.Dataset, **coords: object) -> xr.DataArray:
@@ -33,7 +35,7 @@ def summarise(draws: xr.DataArray, quantiles: Sequence[float] = QUANTILES) -> pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forecast:
+class Forecast(Summarised):
     """Predictive ``draws`` by (chain, draw, date), in the response's units."""
 
     draws: xr.DataArray
@@ -64,8 +66,20 @@ class Forecast:
     def _outcomes(self) -> xr.DataArray:
         return self.draws
 
-    def __repr__(self) -> str:
-        return f"Forecast of {self.draws.name}\n{self.summary()!r}"
+    @property
+    def shown(self) -> xr.DataArray:
+        """The draws that the summary and the fan chart show."""
+        return self.draws
+
+    def describe(self) -> list[str]:
+        dates, (chains, draws) = self.draws.indexes["date"], self.draws.shape[:2]
+        span = " to ".join(dict.fromkeys(map(label, dates[[0, -1]])))
+        return [f"Forecast for {span}, from {chains * draws:,} draws"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        table = summarise(self.shown).drop(columns="mean")
+        rows = np.unique(np.linspace(0, len(table) - 1, _DATES_SHOWN).round().astype(int))
+        return {f"Quantiles of the {str(self.shown.name).replace('_', ' ')}": table.iloc[rows]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,6 +131,14 @@ class RegimeForecast(Forecast):
     def _outcomes(self) -> xr.DataArray:
         return self.cumulative_returns if self.from_prices else self.draws
 
+    @property
+    def shown(self) -> xr.DataArray:
+        return self.levels
+
+    def describe(self) -> list[str]:
+        first = ", ".join(f"{p:.0%}" for p in self.regimes.iloc[0])
+        return [*super().describe(), f"chances of the states at first, from the calmest: {first}"]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EventForecast(Forecast):
@@ -131,6 +153,10 @@ class EventForecast(Forecast):
     def _outcomes(self) -> xr.DataArray:
         raise InputError("An event has no value at risk; its chance is in summary().")
 
+    @property
+    def shown(self) -> xr.DataArray:
+        return self.probability
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PanelForecast(Forecast):
@@ -144,6 +170,7 @@ class PanelForecast(Forecast):
 
     @property
     def expected_returns(self) -> xr.DataArray:
+        """The sum of the two parts."""
         return (self.mispricing + self.risk_compensation).rename("expected_return")
 
     def summary(self, quantiles: Sequence[float] = QUANTILES) -> pd.DataFrame:
@@ -168,3 +195,7 @@ class PanelForecast(Forecast):
             raise InputError(f"{asset!r} has no weight, or is not among the forecast's assets.")
         returns = self.draws.sel(asset=held.index.to_numpy()) * held.to_numpy()
         return Forecast(returns.sum("asset").rename("portfolio_return"))
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        table = self.summary((0.05, 0.95)).droplevel("date").sort_values("mean", ascending=False)
+        return {f"Returns of {len(table):,} assets, the highest expected first": table}

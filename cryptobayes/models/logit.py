@@ -126,7 +126,7 @@ class Logit(SeriesModel):
     def _log_returns(self) -> pd.Series:
         return log_prices(self.y, self.start, self.end).diff()
 
-    def _response(self) -> pd.Series:
+    def modelled_series(self) -> pd.Series:
         events = self.y if self.simulated is None else self.simulated
         if self.threshold is not None and self.simulated is None:
             if not isinstance(self.threshold, int | float | np.number):
@@ -153,7 +153,7 @@ class Logit(SeriesModel):
         returns = self._log_returns.loc[: self.dates[-1]].to_numpy()
         return returns[: -len(self.dates)], returns[-len(self.dates) :]
 
-    def _measure_history(self) -> OwnHistory:
+    def measure_history(self) -> OwnHistory:
         if self.events.nunique() < 2:
             hint = "" if self.threshold is None else " The threshold is a fraction: 0.04 is 4%."
             how_often = "always" if self.events.any() else "never"
@@ -187,7 +187,7 @@ class Logit(SeriesModel):
             "" if self.threshold is None else f" of a return of {100 * self.threshold:g}% or more"
         )
         history = ", with own volatility" if self.own_history else ""
-        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self._describe_data()]
+        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.describe_data()]
 
     def _coefficients(self, draw: Draw) -> Floats:
         return (

@@ -1,6 +1,5 @@
 """What the two models of a single series share: a response, lagged covariates and own history."""
 
-from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,7 +9,7 @@ import pandas as pd
 
 from cryptobayes.data.calendar import DateLike, describe_period, infer_period
 from cryptobayes.data.checks import check_count, checked_frame, checked_series, label
-from cryptobayes.data.sample import Sample, select_sample
+from cryptobayes.data.sample import Sample, on_calendar, select_sample
 from cryptobayes.data.surrogates import surrogate_series
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model
@@ -67,7 +66,7 @@ class SeriesModel(Model):
         if self.constants is None:
             scaling = Scaling.measure(self.sample.covariates)
             persistence = CovariateProcess.measure(self.sample.known).persistence
-            measured = Constants(scaling, persistence, self._measure_history())
+            measured = Constants(scaling, persistence, self.measure_history())
             object.__setattr__(self, "constants", measured)
         _ = self.equations
 
@@ -75,7 +74,7 @@ class SeriesModel(Model):
     def sample(self) -> Sample:
         """The response and the covariates over the modelled dates."""
         quoted = self.y.dropna().index
-        return select_sample(self._response(), self.X, self.lag, self.start, self.end, quoted)
+        return select_sample(self.modelled_series(), self.X, self.lag, self.start, self.end, quoted)
 
     @property
     def dates(self) -> pd.Index:
@@ -99,7 +98,8 @@ class SeriesModel(Model):
         X = pd.DataFrame(X)[self.sample.known.columns]
         return replace(self, y=y, X=X, start=self.dates[0], end=None)
 
-    def _describe_data(self) -> list[str]:
+    def describe_data(self) -> list[str]:
+        """The span and the timing, for the summary."""
         lines = self.sample.describe()
         if (
             self.end is None
@@ -117,9 +117,10 @@ class SeriesModel(Model):
     def _needs_calendar(self) -> bool:
         return True
 
-    @abstractmethod
-    def _response(self) -> pd.Series:
-        """The series that is modelled, over all the dates of ``y``."""
+    def modelled_series(self) -> pd.Series:
+        """The series that is modelled, over all the dates of ``y``. By default it is ``y``."""
+        return on_calendar(self.y, "the response")
 
-    @abstractmethod
-    def _measure_history(self) -> OwnHistory: ...
+    def measure_history(self) -> OwnHistory:
+        """The constants of the series' own past. By default, only its mean and sd."""
+        return OwnHistory.none(self.sample.response.to_numpy())

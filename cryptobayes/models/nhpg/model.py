@@ -16,7 +16,7 @@ import pymc as pm
 import xarray as xr
 
 from cryptobayes.data.checks import check_choice, check_count
-from cryptobayes.data.sample import log_prices, on_calendar
+from cryptobayes.data.sample import log_prices
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw
 from cryptobayes.models.equation import Equation
@@ -160,17 +160,16 @@ class NHPG(SeriesModel):
 
     # The data
 
-    def _response(self) -> pd.Series:
+    def modelled_series(self) -> pd.Series:
         if self.response == "level":
-            return on_calendar(self.y, "the response")
+            return super().modelled_series()
         logs = log_prices(self.y, self.start, self.end)
         return logs.diff() if self.response == "log_return" else logs
 
-    def _measure_history(self) -> OwnHistory:
-        y = self.sample.response.to_numpy()
-        if self.own_history:
-            return OwnHistory.measure(self.sample.earlier.to_numpy(), y)
-        return OwnHistory.none(y)
+    def measure_history(self) -> OwnHistory:
+        if not self.own_history:
+            return super().measure_history()
+        return OwnHistory.measure(self.sample.earlier.to_numpy(), self.sample.response.to_numpy())
 
     def _columns(self, terms: Sequence[str] | None, argument: str) -> Ints:
         names = self.sample.known.columns
@@ -250,7 +249,7 @@ class NHPG(SeriesModel):
         history = "with" if self.own_history else "without"
         emission = f"{self.tails} tails, {self.scale} scale"
         title = f"NHPG of {subject}: {self.states} states, {emission}, {history} own history"
-        return [title, *self._describe_data()]
+        return [title, *self.describe_data()]
 
     def initial_values(self) -> dict[str, Any]:
         return super().initial_values() | {"variance": np.geomspace(0.25, 2, self.states)}
