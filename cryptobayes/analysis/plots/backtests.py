@@ -1,12 +1,29 @@
 """Where a backtest's gains came from, and whether its probabilities can be taken at face value."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cryptobayes.analysis.backtests.events import reliability
 from cryptobayes.analysis.backtests.run import Backtest, check_backtest
-from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_above, prepare
+from cryptobayes.analysis.plots.style import (
+    COLOURS,
+    INK,
+    date_axis,
+    in_percent,
+    legend_below,
+    prepare,
+)
+
+_SCORES = {"log_score": "log score (nats)", "crps": "CRPS", "brier": "Brier score"}
+_CALIBRATED: dict[str, Any] = {"color": INK, "linestyle": ":", "label": "calibrated"}
+
+
+def _colours(backtest: Backtest) -> dict[Any, str]:
+    """A forecaster has the same colour in both figures."""
+    return dict(zip(backtest.forecasts.index.unique("forecaster"), COLOURS, strict=False))
 
 
 def plot_gains(
@@ -20,12 +37,14 @@ def plot_gains(
     check_backtest(backtest)
     totals = backtest.gains(score, horizon).cumsum()
     figure, ax = prepare(ax)
-    for (baseline, total), colour in zip(totals.items(), COLOURS, strict=False):
-        ax.plot(total, color=colour, label=f"over {baseline}")
+    colours = _colours(backtest)
+    for baseline, total in totals.items():
+        ax.plot(total, color=colours[baseline], label=f"model over {baseline}", linewidth=1.2)
     ax.axhline(0, color=INK, linewidth=0.5)
-    ax.set_ylabel(f"cumulative gain in {score or next(iter(backtest.scoring.signs))}")
+    score = score or next(iter(backtest.scoring.signs))
+    ax.set_ylabel(f"cumulative gain in {_SCORES.get(score, score)}")
     date_axis(ax)
-    legend_above(ax)
+    legend_below(ax)
     return figure
 
 
@@ -39,10 +58,9 @@ def plot_calibration(
     """
     check_backtest(backtest)
     forecasts = backtest.at(horizon)
-    figure, ax = prepare(ax, 6, 4.5)
-    for (name, table), colour in zip(
-        forecasts.groupby("forecaster", sort=False), COLOURS, strict=False
-    ):
+    figure, ax = prepare(ax, 6, 4.2, grid="both")
+    for name, colour in _colours(backtest).items():
+        table = forecasts.loc[name]
         if "pit" in table:
             level = np.sort(table["pit"])
             ax.plot(
@@ -50,12 +68,14 @@ def plot_calibration(
             )
         else:
             bins = reliability(table)
-            ax.plot(bins["forecast"], bins["observed"], "o-", color=colour, label=name)
+            ax.plot(bins["forecast"], bins["observed"], "o", color=colour, label=name)
     if "pit" in forecasts:
-        ax.axhline(0, color=INK, linestyle=":")
-        ax.set(xlabel="forecast quantile", ylabel="share of outcomes below it, less the quantile")
+        ax.axhline(0, **_CALIBRATED)
+        ax.set(xlabel="forecast quantile", ylabel="excess share of outcomes below it")
     else:
-        ax.axline((forecasts["forecast"].mean(),) * 2, slope=1, color=INK, linestyle=":")
-        ax.set(xlabel="mean forecast", ylabel="mean outcome")
-    legend_above(ax)
+        ax.axline((forecasts["forecast"].mean(),) * 2, slope=1, **_CALIBRATED)
+        ax.set(xlabel="mean forecast, in each tenth of the forecasts", ylabel="mean outcome")
+    for axis in (ax.xaxis, ax.yaxis):
+        in_percent(axis)
+    legend_below(ax)
     return figure

@@ -5,26 +5,16 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from cryptobayes.analysis.plots.style import (
-    COLOURS,
-    INK,
-    date_axis,
-    legend_above,
-    name_rows,
-    prepare,
-)
+from cryptobayes.analysis.plots import style
+from cryptobayes.analysis.plots.style import COLOURS, INK
+from cryptobayes.data.checks import label
 from cryptobayes.errors import InputError
-from cryptobayes.models.forecast import (
-    EventForecast,
-    Forecast,
-    PanelForecast,
-    RegimeForecast,
-    summarise,
-)
+from cryptobayes.models.forecast import Forecast, PanelForecast, summarise
 
 _ASSETS_EACH_END = 10
+_DATES_NAMED = 7
+_LABELS: dict[object, str] = {"y": "value", "probability": "probability of the event"}
 
 
 def plot_forecast(
@@ -37,13 +27,11 @@ def plot_forecast(
     history
         Values to draw with the fan, in its units: recent prices, say, or what then happened.
     """
+    if not isinstance(forecast, Forecast):
+        raise InputError(f"Pass the result of fit.forecast(), not {type(forecast).__name__}.")
     if isinstance(forecast, PanelForecast):
         return _expected_returns(forecast, ax)
-    if isinstance(forecast, EventForecast):
-        return _fan(forecast.probability, history, ax)
-    if isinstance(forecast, RegimeForecast):
-        return _fan(forecast.levels, history, ax)
-    raise InputError(f"Pass the result of fit.forecast(), not {type(forecast).__name__}.")
+    return _fan(forecast.shown, history, ax)
 
 
 def _fan(draws: xr.DataArray, history: pd.Series | None, ax: Axes | None) -> Figure:
@@ -51,16 +39,20 @@ def _fan(draws: xr.DataArray, history: pd.Series | None, ax: Axes | None) -> Fig
     if len(table) == 1:
         # A band needs some width to be seen.
         table = pd.concat([table.shift(hours, "h") for hours in (-12, 12)])
-    figure, ax = prepare(ax)
+    figure, ax = style.prepare(ax)
     for lower, upper, share, alpha in (("5%", "95%", 90, 0.2), ("25%", "75%", 50, 0.4)):
         look = {"color": COLOURS[0], "alpha": alpha, "linewidth": 0, "label": f"{share}% interval"}
         ax.fill_between(table.index, table[lower], table[upper], **look)  # type: ignore[arg-type]
     ax.plot(table["50%"], color=COLOURS[0], label="median")
     if history is not None:
         ax.plot(history, color=INK, linewidth=1, label="observed")
-    ax.set_ylabel(str(draws.name))
-    date_axis(ax)
-    legend_above(ax)
+    ax.set_ylabel(_LABELS.get(draws.name, str(draws.name).replace("_", " ")))
+    style.date_axis(ax)
+    if history is None and len(dates := draws.indexes["date"]) <= _DATES_NAMED:
+        # Left to itself, so short an axis would be marked in hours.
+        ax.set_xticks(dates, map(label, dates))
+        ax.margins(x=1 / len(dates) ** 2)
+    style.legend_below(ax)
     return figure
 
 
@@ -69,7 +61,7 @@ def _expected_returns(forecast: PanelForecast, ax: Axes | None) -> Figure:
     if len(table) > 2 * _ASSETS_EACH_END:
         table = pd.concat([table.head(_ASSETS_EACH_END), table.tail(_ASSETS_EACH_END)])
     interval = summarise(forecast.expected_returns).loc[table.index]
-    figure, ax = prepare(ax, 7, 1.5 + 0.25 * len(table))
+    figure, ax = style.prepare(ax, 7, 1.5 + 0.22 * len(table), grid="x")
     y = np.arange(len(table))
     for part, colour, offset in zip(
         ("mispricing", "risk_compensation"), COLOURS, (-0.2, 0.2), strict=False
@@ -78,8 +70,8 @@ def _expected_returns(forecast: PanelForecast, ax: Axes | None) -> Figure:
     ax.hlines(y, interval["5%"], interval["95%"], colors=INK, linewidth=1)
     ax.plot(table["mean"].to_numpy(), y, "o", color=INK, markersize=3, label="sum, 90% interval")
     ax.axvline(0, color=INK, linewidth=0.5)
-    name_rows(ax, table.index.get_level_values("asset"))
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    style.name_rows(ax, table.index.get_level_values("asset"))
+    style.in_percent(ax.xaxis)
     ax.set_xlabel(f"expected return on {table.index[0][0]:%Y-%m-%d}, highest and lowest assets")
-    legend_above(ax)
+    style.legend_below(ax)
     return figure

@@ -3,10 +3,14 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_above, prepare
+from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_below, prepare
 from cryptobayes.analysis.regimes import Kind, fitted, regimes, transition_probabilities
 from cryptobayes.models.fitting import Fit
 from cryptobayes.models.nhpg.model import NHPG
+
+
+def _name(state: int, n_states: int) -> str:
+    return f"state {state}" + {0: " (calm)", n_states - 1: " (wild)"}.get(state, "")
 
 
 def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figure:
@@ -16,13 +20,13 @@ def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figur
     """
     probabilities, model = regimes(fit, kind), fit.model
     sigma = fit.posterior["sigma"].median(("chain", "draw")).to_numpy()
-    figure, ax = prepare(ax, 10, 4)
+    figure, ax = prepare(ax, 9, 3.8, grid=None)
     ax.stackplot(
         model.dates,
         probabilities.T,
-        labels=[f"state {k} (σ = {value:.2g})" for k, value in enumerate(sigma)],
+        labels=[f"{_name(k, len(sigma))}, σ = {value:.2g}" for k, value in enumerate(sigma)],
         colors=COLOURS,
-        alpha=0.3,
+        alpha=0.25,
         linewidth=0,
         step="mid",
         transform=ax.get_xaxis_transform(),
@@ -33,19 +37,19 @@ def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figur
     margin = 0.05 * (response.max() - response.min())
     ax.set_ylim(response.min() - margin, response.max() + margin)
     ax.set_ylabel("value" if model.response == "level" else model.response.replace("_", " "))
-    ax.set_xlabel(f"the bands' heights are {kind} probabilities")
+    ax.set_xlabel(f"the shading's heights are the states' {kind} probabilities")
     date_axis(ax)
-    legend_above(ax)
+    legend_below(ax)
     return figure
 
 
 def plot_transitions(fit: Fit[NHPG], *, ax: Axes | None = None) -> Figure:
     """Each state's probability of lasting another period, over time."""
     table = transition_probabilities(fit)
-    figure, ax = prepare(ax, 10, 3.5)
+    figure, ax = prepare(ax, 9, 3.5)
     for k in range(fit.model.states):
-        ax.plot(table[k, k], color=COLOURS[k], linewidth=0.8, label=f"state {k}")
-    ax.set_ylabel("probability of staying")
+        ax.plot(table[k, k], color=COLOURS[k], linewidth=0.8, label=_name(k, fit.model.states))
+    ax.set_ylabel("probability of staying in the state")
     date_axis(ax)
-    legend_above(ax)
+    legend_below(ax)
     return figure
