@@ -222,9 +222,10 @@ class Model(Summarised):
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         """Add what users read, in their units, to draws of the free variables."""
 
-    @abstractmethod
     def total_log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         """Of all the modelled data in the user's units, by (chain, draw)."""
+        totals = [np.nansum(self.log_densities(draw)) for draw in self.each_draw(posterior)]
+        return by_draw(totals, posterior).to_numpy()
 
     @abstractmethod
     def log_densities(self, draw: Draw) -> Floats:

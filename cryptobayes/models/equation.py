@@ -116,6 +116,10 @@ class Equation:
             flags = np.concatenate([posterior[self.indicator].to_numpy() == 1, flags], axis=-1)
         return xr.DataArray(flags[..., self.group], dims=("chain", "draw", self.term_dim))
 
+    def at(self, draw: Mapping[str, np.ndarray]) -> Floats:
+        """``indicator * slab`` at one draw, for a slab whose last dimension is the terms."""
+        return np.append(draw.get(self.indicator, []), 1)[self.group] * draw[f"{self.name}_slab"]
+
     def standardised(self, posterior: xr.Dataset) -> xr.DataArray:
         """Draws of ``indicator * slab``."""
         return posterior[f"{self.name}_slab"].where(self.is_in(posterior), 0.0)

@@ -89,7 +89,7 @@ class Fit[M: Model](Summarised):
 
     @property
     def converged(self) -> bool:
-        """Whether every quantity in :attr:`diagnostics` has."""
+        """Whether every quantity in :attr:`diagnostics` is within its limits."""
         return bool(self.diagnostics["converged"].all())
 
     @property

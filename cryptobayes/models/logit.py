@@ -189,12 +189,6 @@ class Logit(SeriesModel):
         history = ", with own volatility" if self.own_history else ""
         return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.describe_data()]
 
-    def _coefficients(self, draw: Draw) -> Floats:
-        return (
-            np.append(draw.get("logit_included", []), 1)[self.equations[0].group]
-            * draw["logit_slab"]
-        )
-
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         own, covariates = self.constants.history.scaling, self.constants.covariates
         centre = np.concatenate([own.centre[1:], covariates.centre])
@@ -221,10 +215,10 @@ class Logit(SeriesModel):
         return filled
 
     def log_densities(self, draw: Draw) -> Floats:
-        return self._on_dates(self._log_chances(self._coefficients(draw)))
+        return self._on_dates(self._log_chances(self.equations[0].at(draw)))
 
     def chances(self, draw: Draw) -> Floats:
-        return expit(self.design @ self._coefficients(draw))
+        return expit(self.design @ self.equations[0].at(draw))
 
     def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         return self._on_dates(rng.random(len(self.events)) < self.chances(draw))
@@ -249,7 +243,7 @@ class Logit(SeriesModel):
             strict=True,
         )
         designs = itertools.starmap(self.design_rows, paths)
-        logits = [next(designs) @ self._coefficients(draw) for draw in self.each_draw(posterior)]
+        logits = [next(designs) @ self.equations[0].at(draw) for draw in self.each_draw(posterior)]
         chance = by_draw(expit(logits), posterior, date=dates).rename("probability")
         events = (chance > rng.random(chance.shape)).astype(int).rename("event")
         return EventForecast(events, chance)
