@@ -55,7 +55,8 @@ def plot_events(fit: Fit[Logit], *, seed: Seed = None, ax: Axes | None = None) -
     for name, series, colour, height in rugs:
         dates, ends = events.index[np.asarray(series) == 1], (top * height, top * (height + 0.08))
         ax.vlines(dates, *ends, colors=colour, linewidth=0.7, label=f"{name} events")
-    ax.set(ylim=(0, 1.22 * top), yticks=np.linspace(0, top, 6), ylabel="probability of the event")
+    ticks = np.arange(0, top + 0.01, 0.2 if top > 0.5 else 0.1)
+    ax.set(ylim=(0, 1.22 * top), yticks=ticks, ylabel="probability of the event")
     if isinstance(events.index, pd.DatetimeIndex):
         date_axis(ax)
     else:

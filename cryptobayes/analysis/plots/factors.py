@@ -17,6 +17,7 @@ from cryptobayes.analysis.plots.style import COLOURS, INK, Panels
 from cryptobayes.data.checks import check_choice
 from cryptobayes.errors import InputError
 
+_FACTORS_NUMBERED = 5
 _WINDOW = "end of the window"
 _BANDS = {"99%": "0.9", "95%": "0.78", "90%": "0.66"}
 _ROLLING = ["date", "equation", "term"]
@@ -109,7 +110,8 @@ def plot_managed_portfolios(table: pd.DataFrame, *, ax: Panels = None) -> Figure
     grids = table["estimate"].to_numpy().reshape(2, len(names), len(factors))
     units = {"share of the portfolio's variance": False, "standardised slope": True}
     for panel, grid, (unit, signed) in zip(axes, grids, units.items(), strict=True):
-        draw_heat_map(panel, pd.DataFrame(grid, names, factors), unit, signed=signed)
+        cells = pd.DataFrame(grid, names, factors)
+        draw_heat_map(panel, cells, unit, signed=signed, numbered=len(factors) <= _FACTORS_NUMBERED)
         panel.set_xlabel("factor")
     axes[0].set_ylabel("managed portfolio")
     return figure

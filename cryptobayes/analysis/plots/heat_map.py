@@ -1,4 +1,4 @@
-"""A table as coloured cells, each with its number."""
+"""A table as coloured cells, with their numbers where those fit."""
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,14 @@ from cryptobayes.analysis.plots.style import INK, name_rows
 _MAX_NUMBERED = 1_000  # cells
 
 
-def draw_heat_map(ax: Axes, table: pd.DataFrame, unit: str, *, signed: bool) -> None:
+def draw_heat_map(
+    ax: Axes, table: pd.DataFrame, unit: str, *, signed: bool, numbered: bool = True
+) -> None:
     """Values from 0 to 1 in blues, or ``signed`` ones from -1, in red, to 1."""
     colours, lowest = ("RdBu", -1) if signed else ("Blues", 0)
     image = ax.imshow(table, colours, aspect="auto", vmin=lowest, vmax=1)
     for (row, column), value in np.ndenumerate(table.to_numpy()):
-        if np.isfinite(value) and table.size <= _MAX_NUMBERED:
+        if numbered and np.isfinite(value) and table.size <= _MAX_NUMBERED:
             ink = "white" if abs(value) > 0.6 else INK
             ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=ink, fontsize=7)
     name_rows(ax, table.index)
