@@ -63,6 +63,10 @@ class Equation:
         return f"{self.name}_included"
 
     @property
+    def candidate_dim(self) -> str:
+        return f"{self.name}_candidate"
+
+    @property
     def term_dim(self) -> str:
         return f"{self.name}_term"
 
@@ -76,7 +80,7 @@ class Equation:
 
         ``before`` and ``after`` name a further dimension of the slab on either side of the terms.
         """
-        model, dim = pm.modelcontext(None), f"{self.name}_candidate"
+        model, dim = pm.modelcontext(None), self.candidate_dim
         model.add_coord(self.term_dim, self.terms)
         along_terms = (slice(None), None) if after else (slice(None),)
         dims = [each for each in (before, self.term_dim, after) if each]
@@ -111,6 +115,10 @@ class Equation:
         if self.candidates:
             flags = np.concatenate([posterior[self.indicator].to_numpy() == 1, flags], axis=-1)
         return xr.DataArray(flags[..., self.group], dims=("chain", "draw", self.term_dim))
+
+    def at(self, draw: Mapping[str, np.ndarray]) -> Floats:
+        """``indicator * slab`` at one draw, for a slab whose last dimension is the terms."""
+        return np.append(draw.get(self.indicator, []), 1)[self.group] * draw[f"{self.name}_slab"]
 
     def standardised(self, posterior: xr.Dataset) -> xr.DataArray:
         """Draws of ``indicator * slab``."""

@@ -126,7 +126,7 @@ class Logit(SeriesModel):
     def _log_returns(self) -> pd.Series:
         return log_prices(self.y, self.start, self.end).diff()
 
-    def _response(self) -> pd.Series:
+    def modelled_series(self) -> pd.Series:
         events = self.y if self.simulated is None else self.simulated
         if self.threshold is not None and self.simulated is None:
             if not isinstance(self.threshold, int | float | np.number):
@@ -153,7 +153,7 @@ class Logit(SeriesModel):
         returns = self._log_returns.loc[: self.dates[-1]].to_numpy()
         return returns[: -len(self.dates)], returns[-len(self.dates) :]
 
-    def _measure_history(self) -> OwnHistory:
+    def measure_history(self) -> OwnHistory:
         if self.events.nunique() < 2:
             hint = "" if self.threshold is None else " The threshold is a fraction: 0.04 is 4%."
             how_often = "always" if self.events.any() else "never"
@@ -187,13 +187,7 @@ class Logit(SeriesModel):
             "" if self.threshold is None else f" of a return of {100 * self.threshold:g}% or more"
         )
         history = ", with own volatility" if self.own_history else ""
-        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self._describe_data()]
-
-    def _coefficients(self, draw: Draw) -> Floats:
-        return (
-            np.append(draw.get("logit_included", []), 1)[self.equations[0].group]
-            * draw["logit_slab"]
-        )
+        return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.describe_data()]
 
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         own, covariates = self.constants.history.scaling, self.constants.covariates
@@ -221,10 +215,10 @@ class Logit(SeriesModel):
         return filled
 
     def log_densities(self, draw: Draw) -> Floats:
-        return self._on_dates(self._log_chances(self._coefficients(draw)))
+        return self._on_dates(self._log_chances(self.equations[0].at(draw)))
 
     def chances(self, draw: Draw) -> Floats:
-        return expit(self.design @ self._coefficients(draw))
+        return expit(self.design @ self.equations[0].at(draw))
 
     def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
         return self._on_dates(rng.random(len(self.events)) < self.chances(draw))
@@ -249,7 +243,7 @@ class Logit(SeriesModel):
             strict=True,
         )
         designs = itertools.starmap(self.design_rows, paths)
-        logits = [next(designs) @ self._coefficients(draw) for draw in self.each_draw(posterior)]
+        logits = [next(designs) @ self.equations[0].at(draw) for draw in self.each_draw(posterior)]
         chance = by_draw(expit(logits), posterior, date=dates).rename("probability")
         events = (chance > rng.random(chance.shape)).astype(int).rename("event")
         return EventForecast(events, chance)
