@@ -16,7 +16,9 @@ def scanned_regimes(model):
         sigma = pt.sqrt(variance)[:, None]
         mean = model.equations[0].declare(before="state", scale=sigma) @ data.mean_design
         stay = model.equations[1].declare(before="state") @ data.transition_design
-        density = pt.exp(pm.logp(pm.Normal.dist(mean, sigma), data.response))
+        log_density = pm.logp(pm.Normal.dist(mean, sigma), data.response)
+        shift = pt.logsumexp(log_density, axis=0)
+        density = pt.exp(log_density - shift)
 
         def update(stays, densities, filtered):
             joint = densities * (filtered * stays + (filtered * (1 - stays))[::-1])
@@ -29,7 +31,7 @@ def scanned_regimes(model):
             outputs_info=[first / first.sum(), None],
             return_updates=False,
         )
-        pm.Potential("y", pt.log(first.sum()) + terms.sum())
+        pm.Potential("y", pt.log(first.sum()) + terms.sum() + shift.sum())
     return graph
 
 

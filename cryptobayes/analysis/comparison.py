@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.analysis.inclusion import inclusion
+from cryptobayes.display import NO_MATHS
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Fit
 
@@ -38,7 +39,8 @@ class InclusionTable(pd.DataFrame):
                 f"background-color: rgba(0, 114, 178, {0.5 * value:.2f})" if 0 <= value <= 1 else ""
             )
 
-        return self._styled("html").map(shade, subset=list(self.select_dtypes("number"))).to_html()
+        styler = self._styled("html").map(shade, subset=list(self.select_dtypes("number")))
+        return styler.to_html(table_attributes=f'class="{NO_MATHS}"')
 
     def to_latex(self, buf: Any = None, **options: Any) -> str | None:
         """A booktabs table; ``options`` go to ``Styler.to_latex``."""

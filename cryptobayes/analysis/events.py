@@ -13,6 +13,7 @@ from cryptobayes.analysis.comparison import InclusionTable, side_by_side
 from cryptobayes.analysis.inclusion import inclusion
 from cryptobayes.analysis.refits import fit_each
 from cryptobayes.data.checks import checked_frame
+from cryptobayes.display import as_html, as_text
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import check_model
 from cryptobayes.models.fitting import Fit, check_fit
@@ -75,6 +76,16 @@ class Thresholds(NamedTuple):
 
     errors: pd.DataFrame  # a row per threshold; see replication_error
     inclusion: InclusionTable  # a column per threshold
+
+    def _parts(self) -> tuple[list[str], dict[str, pd.DataFrame]]:
+        tables = {"Replication error": self.errors, "Inclusion": pd.DataFrame(self.inclusion)}
+        return [f"The logit at {len(self.errors)} thresholds"], tables
+
+    def __repr__(self) -> str:
+        return as_text(*self._parts())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._parts())
 
 
 def logit_thresholds(

@@ -8,6 +8,7 @@ import pandas as pd
 from cryptobayes.analysis.inclusion import inclusion
 from cryptobayes.analysis.refits import fit_each
 from cryptobayes.data.checks import check_count
+from cryptobayes.display import as_html, as_text
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting import Seed, generator
@@ -22,11 +23,15 @@ class PlaceboTable(pd.DataFrame):
         shares = {f"above_{x}": by_equation.agg(lambda p, x=x: (p > x).mean()) for x in (0.5, 0.9)}
         return pd.DataFrame({"surrogates": by_equation.size(), "mean": by_equation.mean()} | shares)
 
+    def _parts(self) -> tuple[list[str], dict[str, pd.DataFrame]]:
+        lines = ["How often noise gets in", f"this table has a row for each of {len(self):,} terms"]
+        return lines, {"The surrogates' inclusion probabilities": self.summary()}
+
     def __repr__(self) -> str:
-        return f"How often noise gets in\n{self.summary()!r}\n\n{super().__repr__()}"
+        return as_text(*self._parts())
 
     def _repr_html_(self) -> str:
-        return f"<p>How often noise gets in</p>{self.summary().to_html()}{super()._repr_html_()}"
+        return as_html(*self._parts())
 
 
 def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) -> PlaceboTable:

@@ -1,6 +1,7 @@
 """Put a Python function of arrays into a PyTensor graph."""
 
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,6 +38,22 @@ def _compile_call(op: Op, node: Apply, **kwargs: Any) -> Any:
     # PyTensor warns that a call back into Python is slow. This one spends its time in a kernel.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return generate_fallback_impl(op, node, **kwargs)
+
+
+def custom_dist(name: str, likelihood: Any, *parameters: Any, **options: Any) -> None:
+    """Declare a variable with the ``simulate`` and ``logp`` of ``likelihood``.
+
+    PyMC keeps both functions for the life of the process. They must not keep the data too, which
+    the variable's own graph holds for as long as it is needed.
+    """
+    weak = weakref.proxy(likelihood)
+    pm.CustomDist(
+        name,
+        *parameters,
+        dist=lambda *arguments: weak.simulate(*arguments),
+        logp=lambda *arguments: weak.logp(*arguments),
+        **options,
+    )
 
 
 def simulated(function: Callable[..., Floats], length: int, *parameters: Any) -> TensorVariable:

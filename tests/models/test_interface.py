@@ -1,9 +1,11 @@
 """What the three models share."""
 
 import dataclasses
+import gc
 import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -203,3 +205,10 @@ def test_reading_data_does_not_import_pymc():
         "import sys, cryptobayes as cb; cb.read_series, cb.Panel; print('pymc' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+@each_model
+def test_a_discarded_fit_frees_its_data(kind):
+    design = weakref.ref(quick_fit(build(kind), 10).model.design)
+    gc.collect()
+    assert design() is None

@@ -194,20 +194,24 @@ def test_loadings_of_low_rank_are_padded():
     np.testing.assert_allclose(ours.gamma_alpha[0], [0, 1, 1], atol=1e-12)
 
 
-def test_r_squared_matches_a_row_by_row_calculation():
-    fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE, tails="normal"), 10)
+@pytest.mark.parametrize("tails", ["clock", "normal"])
+def test_r_squared_matches_a_row_by_row_calculation(tails):
+    fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE, tails=tails), 10)
     model, shares = fit.model, []
     for draw in model.each_draw(fit.posterior):
-        errors = np.zeros(2)
-        for rows, mean, covariance in dense_periods(model, draw):
-            betas = (
-                model.constants.scale
-                * model.sample.instruments[rows]
-                @ model.structure(draw).gamma_beta
-            )
-            surprise = model.sample.returns[rows] - mean
-            unexplained = surprise - betas @ betas.T @ np.linalg.solve(covariance, surprise)
-            errors += unexplained @ unexplained, surprise @ surprise
+        errors, theta, scale = np.zeros(2), model.structure(draw), model.constants.scale
+        slope = theta.clock_slope.sum(axis=1)
+        unspanned = slope - theta.gamma_beta @ np.linalg.lstsq(theta.gamma_beta, slope)[0]
+        lengths = dense_lengths(model, model.sample.returns)
+        for (rows, mean, covariance), length in zip(
+            dense_periods(model, draw), lengths, strict=True
+        ):
+            Z = scale * model.sample.instruments[rows]
+            betas, surprise = Z @ theta.gamma_beta, model.sample.returns[rows] - mean
+            by_factors = length * betas @ betas.T @ np.linalg.solve(covariance, surprise)
+            unexplained = surprise - by_factors + (length - 1) * Z @ unspanned
+            unexpected = surprise + (length - 1) * Z @ slope
+            errors += unexplained @ unexplained, unexpected @ unexpected
         shares.append(1 - errors / (model.sample.returns**2).sum())
     ours = cb.r_squared(fit)
     np.testing.assert_allclose([ours.total, ours.predictive], np.mean(shares, axis=0))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cryptobayes.analysis.asset_pricing.walk import warn_unconverged
 from cryptobayes.data.checks import check_choice, check_count
+from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Seed, generator
 from cryptobayes.models.ipca.alternation import Problem, alternate, identify, normal_root
@@ -26,7 +27,7 @@ _DRAWS_PER_TASK = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BootstrapTest:
+class BootstrapTest(Summarised):
     """Each term's ``statistic``, and its ``draws`` under the null hypothesis, a column per term."""
 
     statistic: pd.Series
@@ -46,8 +47,11 @@ class BootstrapTest:
         bands = self.draws.quantile(BANDS).T.rename(columns="{:.0%}".format)
         return pd.concat([self.statistic, self.p_value, bands], axis=1)
 
-    def __repr__(self) -> str:
-        return f"Wild bootstrap, {len(self.draws):,} draws\n{self.table!r}"
+    def describe(self) -> list[str]:
+        return [f"Wild bootstrap, {len(self.draws):,} draws"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"Sums of squares, and their quantiles under the null": self.table}
 
 
 class _World(NamedTuple):

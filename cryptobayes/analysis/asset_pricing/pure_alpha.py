@@ -18,6 +18,7 @@ from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_amount
 from cryptobayes.data.cross_sections import FIRST_DAY_RETURN, USUAL_VOLUME
 from cryptobayes.data.factors import checked_factors, per_period
+from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit
 from cryptobayes.models.ipca.model import IPCA
@@ -28,7 +29,7 @@ _RANK_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PureAlpha:
+class PureAlpha(Summarised):
     """A pure-alpha portfolio's record out of sample. Nothing is annualised.
 
     Attributes
@@ -45,9 +46,11 @@ class PureAlpha:
     returns: pd.DataFrame
     table: pd.DataFrame
 
-    def __repr__(self) -> str:
-        table = self.table.T.to_string(float_format="{:.3g}".format)
-        return f"Pure-alpha portfolio, {len(self.returns):,} periods out of sample\n{table}"
+    def describe(self) -> list[str]:
+        return [f"Pure-alpha portfolio, {len(self.returns):,} periods out of sample"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"Per period, not annualised": self.table.T}
 
 
 def pure_alpha(

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from cryptobayes.data.panel import Panel
+from cryptobayes.display import Summarised
 from cryptobayes.models.fitting import Fit
 from cryptobayes.models.forecast import DRAW_DIMS, summarise
 from cryptobayes.models.ipca.alternation import Problem
@@ -18,7 +20,7 @@ MEASURES = ["total", "predictive"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RSquared:
+class RSquared(Summarised):
     """``draws`` of the two measures, as fractions, by (chain, draw, measure).
 
     A classical fit has a single draw.
@@ -36,9 +38,12 @@ class RSquared:
         """The same with the factors at their mean, which is what could be known in advance."""
         return float(self.draws.sel(measure="predictive").mean())
 
-    def __repr__(self) -> str:
+    def describe(self) -> list[str]:
+        return ["R², in sample"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
         quantiles = (0.05, 0.95) if self.draws.size > len(MEASURES) else ()
-        return f"R², in sample\n{summarise(self.draws, quantiles)!r}"
+        return {"As fractions": summarise(self.draws, quantiles)}
 
 
 def r_squared(fit: FactorFit | StaticPCA) -> RSquared:

@@ -16,6 +16,7 @@ from cryptobayes.analysis.backtests.series import SERIES
 from cryptobayes.analysis.refits import study_fit, warn_of_disagreement, worst_r_hat
 from cryptobayes.data.calendar import DateLike, parse_span
 from cryptobayes.data.checks import check_choice, check_count, label
+from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting import Fit, Seed, generator
@@ -31,7 +32,7 @@ _MAX_HORIZON = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Backtest:
+class Backtest(Summarised):
     """Out-of-sample forecasts of a model and its baselines.
 
     Attributes
@@ -89,10 +90,12 @@ class Backtest:
             ["horizon", "score", "baseline"]
         )
 
-    def __repr__(self) -> str:
+    def describe(self) -> list[str]:
         dates = self.forecasts.index.get_level_values("date")
-        title = f"Backtest, {label(dates.min())} to {label(dates.max())}, {len(self.refits)} fits"
-        return f"{title}\n{self.scores_by_horizon.round(4).to_string()}\n\n{self.tests.round(4)!r}"
+        return [f"Backtest, {label(dates.min())} to {label(dates.max())}, {len(self.refits)} fits"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"Mean scores": self.scores_by_horizon, "The model's gain per date": self.tests}
 
 
 def backtest(

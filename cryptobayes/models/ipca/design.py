@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cryptobayes.samplers.kernels import by_period
 from cryptobayes.samplers.kernels.compiler import Floats, Ints
 from cryptobayes.samplers.kernels.ipca_likelihood import PanelStatistics, Structure
 
@@ -63,13 +64,11 @@ class Design:
         """Reduce the returns, one per row, to what the likelihood depends on."""
         managed, (n_periods, n) = self.managed(returns), self.gram.shape[:2]
         inside = (np.vecmat(managed, self._whitener) ** 2).sum(axis=1)
-        cross = np.empty((n + 1, n + 1, n_periods))
-        cross[:n, :n], cross[n, n] = self.gram.transpose(1, 2, 0), inside
-        cross[n, :n] = cross[:n, n] = managed.T
+        last_row = np.column_stack([managed, inside])
+        packed = np.vstack([self.gram[:, *np.tril_indices(n)].T, last_row.T]).copy()
         return PanelStatistics(
-            cross=cross,
-            packed=cross[np.tril_indices(n + 1)],
-            total=cross.sum(axis=-1),
+            packed=packed,
+            total=by_period.unpack(packed.sum(axis=1, keepdims=True), n + 1, 1)[:, 0, :, 0],
             outside=np.maximum(np.add.reduceat(returns**2, self.bounds[:-1]) - inside, 0.0),
             rank=self._whitener.any(axis=1).sum(axis=1).astype(float),
             n_rows=np.diff(self.bounds).astype(float),

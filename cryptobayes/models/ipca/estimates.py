@@ -93,4 +93,7 @@ def _slopes(
         distance = likelihood.distances(data, theta, marginal)
         noise /= np.sqrt(draw_weights(rng, distance, data.n_rows, theta.dof))
     factors = likelihood.recover_factors(theta, marginal, data.drivers, noise)
-    return theta.direct @ data.drivers + theta.gamma_beta @ factors
+    # What a period's length explains counts only as far as the factors could have explained it.
+    spanned = theta.gamma_beta @ np.linalg.pinv(theta.gamma_beta) @ theta.clock_slope
+    direct = theta._replace(clock_slope=spanned).direct
+    return (direct @ data.drivers + theta.gamma_beta @ factors) / data.drivers[-1]

@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from cryptobayes.models.call import Call, simulated
+from cryptobayes.models.call import Call, custom_dist, simulated
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.priors import IPCAPriors
@@ -52,11 +52,10 @@ def declare(model: IPCA) -> None:
         dims = "instrument", "clock"
         parts["clock_slope"] = pm.Normal("clock_slope", sigma=model.clock_sd, dims=dims)
     likelihood = _Likelihood(model.design, model.constants.scale, model.factors, tuple(parts))
-    pm.CustomDist(
+    custom_dist(
         "returns",
+        likelihood,
         *parts.values(),
-        dist=likelihood.simulate,
-        logp=likelihood.logp,
         signature=",".join(f"({getattr(_CORE_DIMS, name)})" for name in parts) + "->(n)",
         observed=np.array(model.sample.returns),
     )
@@ -76,7 +75,7 @@ class _Likelihood:
         self.design, self.scale, self.factors, self.names = design, scale, factors, names
 
     def _structure(self, parameters: tuple[Any, ...]) -> Any:
-        n, k, g = self.design.instruments.shape[1], self.factors, self.design.observed.shape[1]
+        n, k, g = self.design.gram.shape[1], self.factors, self.design.observed.shape[1]
         zeros = Structure(*map(np.zeros, [n, (n, k), k, 2, (n, g), (k, g), 0, (n, 0)]))
         return zeros._replace(**dict(zip(self.names, parameters, strict=True)))
 
@@ -126,14 +125,14 @@ class _Likelihood:
         return constant - half * pt.log1p(distance / dof)
 
     def simulate(self, *parameters_and_size: Any) -> TensorVariable:
-        return simulated(self._replicate, len(self.design.instruments), *parameters_and_size[:-1])
+        return simulated(self._replicate, len(self.design.table), *parameters_and_size[:-1])
 
     def _statistics(self, value: Floats) -> list[Floats]:
         """Z_t'r_t; the squares and the dimensions inside and outside the span of Z_t; and τ_t."""
         data = self.design.statistics(value / self.scale)
-        squares = np.array([data.cross[-1, -1], data.outside])
+        squares = np.array([data.packed[-1], data.outside])
         dimensions = np.array([data.rank, data.n_rows - data.rank])
-        return [data.cross[-1, :-1].T.copy(), squares, dimensions, data.lengths]
+        return [data.packed[-len(data.total) : -1].T.copy(), squares, dimensions, data.lengths]
 
     def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
         return self.scale * self.design.replicate(rng, self._structure(parameters))

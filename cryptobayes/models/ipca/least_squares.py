@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.data.checks import check_amount, check_count
+from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.ipca.alternation import Problem, Solution, alternate, first_guess
 from cryptobayes.samplers.kernels.compiler import Floats
@@ -22,7 +23,7 @@ _COLLINEAR = 1e-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeastSquares:
+class LeastSquares(Summarised):
     """An IPCA model and its least-squares estimate, in the returns' units.
 
     Γβ is orthonormal, and Γα and Γδ are orthogonal to it. The factors are numbered from 0 by
@@ -71,9 +72,14 @@ class LeastSquares:
     def _instruments(self) -> pd.Index:
         return pd.Index(self.model.instruments, name="instrument")
 
-    def __repr__(self) -> str:
+    def describe(self) -> list[str]:
         verdict = "converged" if self.converged else "NOT converged"
-        return f"{self.model!r}\n  least squares, {verdict} after {self.solution.iterations} steps"
+        steps = self.solution.iterations
+        return [*self.model.describe(), f"least squares, {verdict} after {steps} steps"]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        moments = pd.DataFrame({"mean": self.factors.mean(), "sd": self.factors.std()}).T
+        return {"Latent factors, per period": moments} if self.model.factors else {}
 
 
 def fit_least_squares(model: IPCA, tolerance: float, max_iterations: int) -> LeastSquares:

@@ -205,14 +205,13 @@ class IPCA(Model):
 
     @cached_property
     def design(self) -> Design:
-        instruments, names = self.sample.instruments, (CONSTANT, *self.panel.characteristics)
-        if names != self.instruments:
-            instruments = instruments.take([names.index(each) for each in self.instruments], axis=1)
+        table, names = self.sample.instruments, (CONSTANT, *self.panel.characteristics)
+        columns = [names.index(each) for each in self.instruments]
         observed = self._observed_returns.to_numpy(float) / self.constants.observed_scale
         if self.tails == "clock":
             unit = self.constants.unit_variance
-            return ClockedDesign(instruments, self.sample.bounds, observed, unit)
-        return Design(instruments, self.sample.bounds, observed)
+            return ClockedDesign(table, self.sample.bounds, observed, unit, columns=columns)
+        return Design(table, self.sample.bounds, observed, columns=columns)
 
     @cached_property
     def statistics(self) -> PanelStatistics:

@@ -10,6 +10,7 @@ from scipy.linalg import eigh
 
 from cryptobayes.data.checks import check_amount, check_count
 from cryptobayes.data.panel import Panel
+from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.ipca.alternation import identify
 from cryptobayes.models.limits import check_storage
@@ -51,7 +52,7 @@ class Grid(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StaticPCA:
+class StaticPCA(Summarised):
     """Orthonormal ``loadings`` by asset, and ``factors`` by date, largest first."""
 
     panel: Panel
@@ -68,9 +69,9 @@ class StaticPCA:
         realised = np.vecdot(loadings, factors[self.panel.periods])
         return np.array([realised, loadings @ factors.mean(axis=0)])
 
-    def __repr__(self) -> str:
+    def describe(self) -> list[str]:
         (n_assets, k), n_periods = self.loadings.shape, len(self.factors)
-        return f"Static PCA with {k} factors, of {n_assets:,} assets over {n_periods:,} periods"
+        return [f"Static PCA with {k} factors, of {n_assets:,} assets over {n_periods:,} periods"]
 
 
 def static_pca(panel: Panel, factors: int = 3, *, shrinkage: float = SHRINKAGE) -> StaticPCA:

@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from cryptobayes.models.call import Call, simulated
+from cryptobayes.models.call import Call, custom_dist, simulated
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.hidden_markov import hidden_markov_logp
 from cryptobayes.models.nhpg.design import Design, Structure
@@ -41,11 +41,10 @@ def declare(
         model.add_coord("tail", ["both"])
         excess_dof = pm.Gamma("excess_dof", priors.dof_shape, priors.dof_rate, dims="tail")
     likelihood = _Likelihood(design, states, student)
-    pm.CustomDist(
+    custom_dist(
         "y",
+        likelihood,
         *Structure(mean, stay, variance, scale_slope, excess_dof, destination),
-        dist=likelihood.simulate,
-        logp=likelihood.logp,
         signature="(k,p),(k,q),(k),(k,h),(d),(k,j)->(t)",
         observed=design.y[design.present],
         dims="date",

@@ -23,8 +23,7 @@ from cryptobayes.samplers.kernels.products import inner_products
 class PanelStatistics(NamedTuple):
     """All that a fit needs from a panel with L instruments, G observed factors and T periods."""
 
-    cross: Floats  # (L + 1, L + 1, T): A_t
-    packed: Floats  # (pairs, T): its lower triangle, row by row
+    packed: Floats  # (pairs, T): the lower triangle of A_t, row by row
     total: Floats  # (L + 1, L + 1): its sum over the periods
     outside: Floats  # (T,): r'r less the part in the span of Z_t
     rank: Floats  # (T,): of Z_t
