@@ -9,6 +9,7 @@ from unittest import mock
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from dask.distributed import Client
 
 import cryptobayes as cb
 from tests.api_page import PAGE, render
@@ -31,6 +32,7 @@ IN_FULL = [
 ]
 FILES = {
     "BTC-USD.csv": "series/btc_usd.csv",
+    "ETH-USD.csv": "series/eth_usd.csv",
     "gold.csv": "series/gold.csv",
     "coins.parquet": "panels/coinmetrics.parquet",
     "factors": "equity_factors",
@@ -48,7 +50,10 @@ def readers_files():
     download = mock.create_autospec(
         cb.download, side_effect=lambda target, *_, **__: shutil.copytree(folder, target)
     )
-    with short_runs(), mock.patch.object(cb, "download", download):
+    cluster = mock.patch(
+        "dask.distributed.Client", lambda _: Client(processes=False, dashboard_address=None)
+    )
+    with short_runs(), mock.patch.object(cb, "download", download), cluster:
         yield {"market": market, "mine": mine}
 
 

@@ -75,8 +75,11 @@ def rank_cross_sections(
     date, asset = (np.concatenate([each[used], each[~used]]) for each in (date, asset))
     rows = Rows(date, asset, instruments, np.isfinite(instruments[:, 1:]), facts)
     sections = CrossSections(rows.take(slice(n_used)), rows.take(slice(n_used, None)))
-    for day in pd.DatetimeIndex(pd.unique(date)):
-        kept, idle = (part.instruments[part.locate(day, day), 1:] for part in sections)
+    days = np.sort(pd.unique(date))
+    by_day = (
+        np.split(part.instruments[:, 1:], part.date.searchsorted(days[1:])) for part in sections
+    )
+    for kept, idle in zip(*by_day, strict=True):
         ranks = centred_ranks(np.concatenate([kept, idle]))
         kept[:], idle[:] = ranks[: len(kept)], ranks[len(kept) :]
     return sections
@@ -84,17 +87,19 @@ def rank_cross_sections(
 
 def centred_ranks(values: np.ndarray) -> np.ndarray:
     """Rank each column from -0.5 to 0.5, averaging ties. A missing or lone value gets 0."""
-    observed = np.isfinite(values.T)
-    # NumPy's vectorised sort falls back to a slow one at the sight of NaN.
-    keys = np.ascontiguousarray(np.where(observed, values.T, np.inf))
-    order = np.argsort(keys, axis=1)
-    ordered = np.take_along_axis(keys, order, axis=1)
-    starts_tie = np.ones(keys.shape, dtype=bool)
+    keys = values.T.copy()
+    missing = ~np.isfinite(keys)
+    keys[missing] = np.inf  # NumPy's vectorised sort falls back to a slow one at the sight of NaN.
+    # Positions run on through all the columns, since flat indexing is the fastest.
+    offset = len(values) * np.arange(len(keys))[:, None]
+    order = np.argsort(keys, axis=1) + offset
+    ordered, starts_tie = keys.take(order), np.ones(keys.shape, dtype=bool)
     starts_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    first = np.flatnonzero(starts_tie)
-    size = np.diff(first, append=keys.size)
-    middle = np.repeat(first % len(values) + (size - 1) / 2, size).reshape(keys.shape)
+    bounds = np.append(np.flatnonzero(starts_tie), keys.size)
     ranks = np.empty(keys.shape)
-    np.put_along_axis(ranks, order, middle, axis=1)
-    highest = observed.sum(axis=1, keepdims=True) - 1
-    return np.where(observed, (ranks - highest / 2) / np.maximum(highest, 1), 0.0).T
+    ranks.ravel()[order.ravel()] = np.repeat(bounds[:-1] + bounds[1:] - 1, np.diff(bounds))
+    highest = len(values) - 1 - np.count_nonzero(missing, axis=1, keepdims=True)
+    ranks -= 2 * offset + highest
+    ranks /= 2 * np.maximum(highest, 1)
+    ranks[missing] = 0.0
+    return ranks.T

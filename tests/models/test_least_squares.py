@@ -105,7 +105,7 @@ def test_a_design_on_chosen_columns_is_that_of_their_copy():
     copied = Design(panel.instruments[:, [2, 0]], panel.bounds, no_factors)
     slopes = noise_frame(12).to_numpy()
     np.testing.assert_allclose(chosen.spread(slopes), copied.spread(slopes))
-    ours, theirs = (each.statistics(panel.returns).cross for each in (chosen, copied))
+    ours, theirs = (each.statistics(panel.returns).packed for each in (chosen, copied))
     np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 

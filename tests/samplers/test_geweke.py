@@ -64,7 +64,9 @@ def give_data(model, step, response):
     if isinstance(model, cb.Logit):
         step.read.current = step.read.current._replace(observed=response)
         return lambda draw: (
-            -np.logaddexp(0, (1 - 2 * response) * (model.design @ model._coefficients(draw))).sum()
+            -np.logaddexp(
+                0, (1 - 2 * response) * (model.design @ model.equations[0].at(draw))
+            ).sum()
         )
     priors, theta = model._kernel_priors, model._template._replace
     if isinstance(model, cb.NHPG):
