@@ -34,9 +34,8 @@ from .analysis.modes import modes as modes
 from .analysis.placebo import placebo as placebo
 from .analysis.plots.backtests import plot_calibration as plot_calibration
 from .analysis.plots.backtests import plot_gains as plot_gains
-from .analysis.plots.checks import plot_correlations as plot_correlations
-from .analysis.plots.checks import plot_events as plot_events
-from .analysis.plots.checks import plot_sensitivity as plot_sensitivity
+from .analysis.plots.correlations import plot_correlations as plot_correlations
+from .analysis.plots.events import plot_events as plot_events
 from .analysis.plots.factors import plot_importance as plot_importance
 from .analysis.plots.factors import plot_managed_portfolios as plot_managed_portfolios
 from .analysis.plots.factors import plot_paths as plot_paths
@@ -46,6 +45,7 @@ from .analysis.plots.forecast import plot_forecast as plot_forecast
 from .analysis.plots.inclusion import plot_inclusion as plot_inclusion
 from .analysis.plots.regimes import plot_regimes as plot_regimes
 from .analysis.plots.regimes import plot_transitions as plot_transitions
+from .analysis.plots.sensitivity import plot_sensitivity as plot_sensitivity
 from .analysis.refits import fit_all as fit_all
 from .analysis.regimes import durations as durations
 from .analysis.regimes import fitted as fitted

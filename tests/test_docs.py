@@ -50,9 +50,8 @@ def readers_files():
     download = mock.create_autospec(
         cb.download, side_effect=lambda target, *_, **__: shutil.copytree(folder, target)
     )
-    cluster = mock.patch(
-        "dask.distributed.Client", lambda _: Client(processes=False, dashboard_address=None)
-    )
+    local = {"processes": False, "dashboard_address": None}
+    cluster = mock.patch("dask.distributed.Client", side_effect=lambda _: Client(**local))
     with short_runs(), mock.patch.object(cb, "download", download), cluster:
         yield {"market": market, "mine": mine}
 

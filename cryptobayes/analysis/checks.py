@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
+from cryptobayes.models.draws import by_draw, summarise
 from cryptobayes.models.fitting import Fit, Seed, check_fit
-from cryptobayes.models.forecast import by_draw, summarise
 from cryptobayes.models.logit import Logit
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.kernels.compiler import Floats

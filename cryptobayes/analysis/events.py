@@ -16,8 +16,8 @@ from cryptobayes.data.checks import checked_frame
 from cryptobayes.display import as_html, as_text
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import check_model
+from cryptobayes.models.draws import DRAW_DIMS, summarise
 from cryptobayes.models.fitting import Fit, check_fit
-from cryptobayes.models.forecast import DRAW_DIMS, summarise
 from cryptobayes.models.logit import Logit
 from cryptobayes.models.series_model import SeriesModel
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from cryptobayes.errors import InputError
 from cryptobayes.models.convergence import mixing
+from cryptobayes.models.draws import DRAW_DIMS
 from cryptobayes.models.fitting import Fit, check_fit
-from cryptobayes.models.forecast import DRAW_DIMS
 from cryptobayes.models.indicators import LEVELS, median_terms, ranked_models, visits
 
 type Source = Fit | xr.DataTree

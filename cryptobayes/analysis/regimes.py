@@ -8,8 +8,8 @@ import pandas as pd
 
 from cryptobayes.data.checks import check_choice
 from cryptobayes.models.base import Draw
+from cryptobayes.models.draws import DRAW_DIMS, by_draw, summarise
 from cryptobayes.models.fitting import Fit, check_fit
-from cryptobayes.models.forecast import DRAW_DIMS, by_draw, summarise
 from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.samplers.kernels.compiler import Floats
 

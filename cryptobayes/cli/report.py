@@ -15,8 +15,9 @@ from rich.text import Text
 import cryptobayes as cb
 from cryptobayes.data.checks import check_count, label
 from cryptobayes.models.base import Model
+from cryptobayes.models.draws import summarise
 from cryptobayes.models.fitting import finished
-from cryptobayes.models.forecast import PanelForecast, RegimeForecast, summarise
+from cryptobayes.models.forecast import PanelForecast, RegimeForecast
 from cryptobayes.models.limits import MAX_HORIZON
 
 _ROWS_EACH_END = 5

@@ -19,9 +19,10 @@ from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_count
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
+from cryptobayes.models.draws import by_draw
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.fitting import Fit, Seed, check_fit, fit_model, generator
-from cryptobayes.models.forecast import Forecast, by_draw
+from cryptobayes.models.forecast import Forecast
 from cryptobayes.models.limits import check_storage
 from cryptobayes.models.sampling import Sampling
 from cryptobayes.samplers.base import INTERPRETED, KernelStep

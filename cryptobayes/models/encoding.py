@@ -14,7 +14,8 @@ from cryptobayes.data.pairing import Contents
 from cryptobayes.data.panel import Panel
 from cryptobayes.errors import InputError
 from cryptobayes.models import series_model
-from cryptobayes.models.ipca import model as ipca
+from cryptobayes.models.ipca import constants as ipca
+from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.models.logit import Logit
 from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.models.own_history import OwnHistory
@@ -26,7 +27,7 @@ from cryptobayes.samplers.kernels.history import Autoregression
 RECORDS: dict[str, Any] = {
     "Logit": Logit,
     "NHPG": NHPG,
-    "IPCA": ipca.IPCA,
+    "IPCA": IPCA,
     "LogitPriors": LogitPriors,
     "NHPGPriors": NHPGPriors,
     "IPCAPriors": IPCAPriors,

@@ -21,7 +21,8 @@ from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.convergence import diagnose, explain_failure, shortfall
-from cryptobayes.models.forecast import Forecast, by_draw
+from cryptobayes.models.draws import by_draw
+from cryptobayes.models.forecast import Forecast
 from cryptobayes.models.indicators import median_terms, ranked_models, visits
 from cryptobayes.models.limits import MAX_HORIZON, check_storage
 from cryptobayes.models.sampling import Sampling, sample

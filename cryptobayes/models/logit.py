@@ -18,8 +18,9 @@ from cryptobayes.data.checks import label
 from cryptobayes.data.sample import log_prices, on_calendar
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw
+from cryptobayes.models.draws import by_draw
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.forecast import EventForecast, by_draw
+from cryptobayes.models.forecast import EventForecast
 from cryptobayes.models.future import continuations, covariate_paths, future_dates
 from cryptobayes.models.own_history import VOLATILITY_TERMS, OwnHistory
 from cryptobayes.models.priors import LogitPriors, check_priors

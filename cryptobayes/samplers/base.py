@@ -54,6 +54,10 @@ class KernelStep(BlockedStep):
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
         self.tune = tune > 0
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop whatever is kept between draws, since one instance runs chain after chain."""
 
     def compile(self, point: Point) -> None:
         """Compile the kernels now, so that forked chains inherit them and do not each compile."""

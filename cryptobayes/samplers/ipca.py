@@ -41,13 +41,9 @@ class IPCAStep(SweepStep[Parameters]):
     ) -> None:
         super().__init__(vars, **kwargs)
         self.data, self.priors = data, priors
-        self._forget()
+        self.forget()
 
-    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        super().setup_chain(rng, tune, draws)
-        self._forget()
-
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self.last: _Carried | None = None
         self.closest = np.zeros(np.diff(self.priors.gammas.families)[-1])  # by group of Γβ
 

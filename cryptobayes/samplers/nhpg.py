@@ -41,13 +41,9 @@ class NHPGStep(SweepStep[Parameters]):
     ) -> None:
         super().__init__(vars, **kwargs)
         self.data, self.priors = data, priors
-        self._forget()
+        self.forget()
 
-    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        super().setup_chain(rng, tune, draws)
-        self._forget()
-
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self.tuning: Tuning | None = None
         self.mixture: Mixture | None = None
         self.n_tuned = 0

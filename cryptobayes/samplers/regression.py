@@ -57,8 +57,7 @@ class _RegressionStep(KernelStep):
     def _check(self, regression: Regression) -> None:
         raise NotImplementedError
 
-    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        super().setup_chain(rng, tune, draws)
+    def forget(self) -> None:
         self.read.forget()
 
     def step(self, point: Point) -> tuple[Point, Stats]:

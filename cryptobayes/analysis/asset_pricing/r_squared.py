@@ -9,8 +9,8 @@ import xarray as xr
 
 from cryptobayes.data.panel import Panel
 from cryptobayes.display import Summarised
+from cryptobayes.models.draws import DRAW_DIMS, summarise
 from cryptobayes.models.fitting import Fit
-from cryptobayes.models.forecast import DRAW_DIMS, summarise
 from cryptobayes.models.ipca.alternation import Problem
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
 from cryptobayes.models.ipca.static import StaticPCA

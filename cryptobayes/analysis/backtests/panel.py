@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, check_next_period
+from cryptobayes.models.draws import DRAW_DIMS
 from cryptobayes.models.fitting import Fit
-from cryptobayes.models.forecast import DRAW_DIMS
 from cryptobayes.models.ipca.model import CONSTANT, IPCA
 
 

@@ -10,7 +10,8 @@ from cryptobayes.analysis.plots import style
 from cryptobayes.analysis.plots.style import COLOURS, INK
 from cryptobayes.data.checks import label
 from cryptobayes.errors import InputError
-from cryptobayes.models.forecast import Forecast, PanelForecast, summarise
+from cryptobayes.models.draws import summarise
+from cryptobayes.models.forecast import Forecast, PanelForecast
 
 _ASSETS_EACH_END = 10
 _DATES_NAMED = 7

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from cryptobayes.models.forecast import DRAW_DIMS, PanelForecast, by_draw
+from cryptobayes.models.draws import DRAW_DIMS, by_draw
+from cryptobayes.models.forecast import PanelForecast
 from cryptobayes.models.future import future_dates
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.normalise import normalise

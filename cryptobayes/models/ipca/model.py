@@ -11,7 +11,7 @@ tails, one random scale per period multiplies both covariances.
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from cryptobayes.models.forecast import PanelForecast
 from cryptobayes.models.ipca import derive, graph
 from cryptobayes.models.ipca.alternation import MAX_ITERATIONS, TOLERANCE, Problem
 from cryptobayes.models.ipca.clock import ClockedDesign, unit_variance
+from cryptobayes.models.ipca.constants import Constants, measure
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.least_squares import LeastSquares, fit_least_squares
 from cryptobayes.models.limits import check_storage
@@ -44,18 +45,7 @@ from cryptobayes.samplers.kernels.ipca_likelihood import (
 )
 
 CONSTANT = "constant"
-MIN_COVERAGE = 0.5
 MAX_LOADINGS = 3_000
-
-
-class Constants(NamedTuple):
-    """What is measured once on the training window."""
-
-    scale: float  # the returns' standard deviation
-    characteristics: tuple[str, ...]  # those with enough data
-    observed: tuple[str, ...] = ()
-    observed_scale: tuple[float, ...] = ()  # each observed factor's standard deviation
-    unit_variance: float | None = None  # the clock's, once the dates run past the window
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +103,7 @@ class IPCA(Model):
         if self.observed is not None:
             object.__setattr__(self, "observed", checked_factors(self.observed, "observed"))
         if self.constants is None or tuple(self.constants.observed) != self.observed_names:
-            object.__setattr__(self, "constants", _measure(self.sample, self._observed_returns))
+            object.__setattr__(self, "constants", measure(self.sample, self._observed_returns))
         n, g = len(self.instruments), len(self.observed_names)
         check_count(g, f"The observed factors (with {n} instruments)", 0, MAX_LOADINGS // n)
         fewest, most = 0 if g or self.alpha else 1, min(n, MAX_LOADINGS // n - g)
@@ -356,13 +346,3 @@ class IPCA(Model):
                 "Call forecast() with no h and no covariates."
             )
         return derive.forecast(self, posterior, rng)
-
-
-def _measure(panel: Panel, observed: pd.DataFrame) -> Constants:
-    if len(panel.dates) < 2 or not np.ptp(panel.returns) > 0:
-        raise InputError("IPCA needs returns that vary, over at least two periods.")
-    for name in observed.columns[observed.nunique() < 2]:
-        raise InputError(f"The observed factor {name!r} never varies in this window. Drop it.")
-    usable = (panel.coverage >= MIN_COVERAGE) & panel.instruments.any(axis=0)[1:]
-    names, scale = tuple(usable.index[usable]), float(panel.returns.std())
-    return Constants(scale, names, tuple(observed.columns), tuple(observed.std()))

@@ -19,8 +19,9 @@ from cryptobayes.data.checks import check_choice, check_count
 from cryptobayes.data.sample import log_prices
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw
+from cryptobayes.models.draws import by_draw
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.forecast import RegimeForecast, by_draw
+from cryptobayes.models.forecast import RegimeForecast
 from cryptobayes.models.future import covariate_paths, future_dates
 from cryptobayes.models.nhpg import graph
 from cryptobayes.models.nhpg.design import Design, Structure

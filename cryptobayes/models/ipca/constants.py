@@ -1,0 +1,32 @@
+"""What an IPCA measures once on its training window, and then holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.data.panel import Panel
+from cryptobayes.errors import InputError
+
+MIN_COVERAGE = 0.5
+
+
+class Constants(NamedTuple):
+    """The units of the model, and the characteristics that it can use."""
+
+    scale: float  # the returns' standard deviation
+    characteristics: tuple[str, ...]  # those with enough data
+    observed: tuple[str, ...] = ()
+    observed_scale: tuple[float, ...] = ()  # each observed factor's standard deviation
+    unit_variance: float | None = None  # the clock's, once the dates run past the window
+
+
+def measure(panel: Panel, observed: pd.DataFrame) -> Constants:
+    """From the modelled dates, and the observed factors' returns on them."""
+    if len(panel.dates) < 2 or not np.ptp(panel.returns) > 0:
+        raise InputError("IPCA needs returns that vary, over at least two periods.")
+    for name in observed.columns[observed.nunique() < 2]:
+        raise InputError(f"The observed factor {name!r} never varies in this window. Drop it.")
+    usable = (panel.coverage >= MIN_COVERAGE) & panel.instruments.any(axis=0)[1:]
+    names, scale = tuple(usable.index[usable]), float(panel.returns.std())
+    return Constants(scale, names, tuple(observed.columns), tuple(observed.std()))
