@@ -33,34 +33,34 @@ class Summarised(ABC):
 
 def as_text(lines: list[str], tables: dict[str, pd.DataFrame]) -> str:
     """A title, the other lines indented, and then each table under its caption."""
-    title, *others = map(_printable, lines)
+    title, *others = map(printable, lines)
     wrapper = textwrap.TextWrapper(_WIDTH, "  ", "    ", break_on_hyphens=False)
     parts = [title, *map(wrapper.fill, others)]
     for caption, table in tables.items():
         text = _shown(table).to_string(**_layout(table), line_width=_WIDTH)
-        parts += ["", _printable(caption), text]
+        parts += ["", printable(caption), text]
     return "\n".join(parts)
 
 
 def as_html(lines: list[str], tables: dict[str, pd.DataFrame]) -> str:
     """The same for a notebook."""
-    title, *others = (html.escape(_printable(line)) for line in lines)
+    title, *others = (html.escape(printable(line)) for line in lines)
     items = "".join(f"<li>{line}</li>" for line in others)
     parts = [f"<strong>{title}</strong>", f"<ul>{items}</ul>" if items else ""]
     for caption, table in tables.items():
         markup = _shown(table).to_html(**_layout(table), border=0)
-        parts += [f"<p><em>{html.escape(_printable(caption))}</em></p>", markup]
+        parts += [f"<p><em>{html.escape(printable(caption))}</em></p>", markup]
     return f'<div class="{NO_MATHS}">{"".join(parts)}</div>'
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _shown(table: pd.DataFrame) -> pd.DataFrame:
     def name(label: object) -> object:
-        return _printable(label) if isinstance(label, str) else label
+        return printable(label) if isinstance(label, str) else label
 
     return table.rename(index=name, columns=name)
 

@@ -1,7 +1,6 @@
 """The one way to run many refits: in this process, on local cores or on a Dask cluster."""
 
 import io
-import os
 import pickle
 import threading
 import warnings
@@ -14,7 +13,7 @@ import numpy as np
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from cryptobayes.errors import InputError
+from cryptobayes.errors import InputError, warn_caller
 
 type _Warned = tuple[str, type[Warning]]
 
@@ -40,7 +39,7 @@ def run_all[R](
     the tasks run on that backend, unless ``cores`` is 1. Each distinct warning is given once, at
     the end.
     """
-    if cores is not None and not (isinstance(cores, int) and cores >= 1):
+    if cores is not None and not (isinstance(cores, int | np.integer) and cores >= 1):
         raise InputError(f"cores must be a positive whole number, not {cores!r}.")
     outcomes: Iterable[tuple[R, list[_Warned]]]
     if len(tasks) < 2 or cores == 1 or joblib.effective_n_jobs(cores or -1) == 1:
@@ -55,11 +54,6 @@ def run_all[R](
     for message, category in dict.fromkeys(each for _, warned in done for each in warned):
         warn_caller(message, category)
     return [result for result, _ in done]
-
-
-def warn_caller(message: str, category: type[Warning]) -> None:
-    """Warn at the line of the user's code that called the package."""
-    warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__) + os.sep,))
 
 
 def _run[R](function: Callable[..., R], task: tuple[Any, ...]) -> tuple[R, list[_Warned]]:

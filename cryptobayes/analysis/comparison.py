@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.analysis.inclusion import inclusion
-from cryptobayes.display import NO_MATHS
+from cryptobayes.display import NO_MATHS, printable
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Fit
 
@@ -32,6 +32,9 @@ class InclusionTable(pd.DataFrame):
                 escape=escape, axis=axis
             )
         return styler.map(lambda value: "font-weight: bold" if value > 0.5 else "", subset=numbers)
+
+    def __repr__(self) -> str:
+        return repr(pd.DataFrame(_renamed(self, printable)))
 
     def _repr_html_(self) -> str:
         def shade(value: float) -> str:

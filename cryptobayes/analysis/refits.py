@@ -11,10 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from cryptobayes.data.checks import label
-from cryptobayes.errors import ConvergenceWarning, InputError
+from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting import Fit, Seed, finished, generator
-from cryptobayes.parallel import run_all, warn_caller
+from cryptobayes.parallel import run_all
 
 # A study averages over many fits, so each is shorter, and is held to looser limits, than a
 # default fit.

@@ -14,6 +14,7 @@ from rich.text import Text
 
 import cryptobayes as cb
 from cryptobayes.data.checks import check_count, label
+from cryptobayes.display import printable
 from cryptobayes.models.base import Model
 from cryptobayes.models.draws import summarise
 from cryptobayes.models.fitting import finished
@@ -114,7 +115,7 @@ def _cell(column: str, value: object) -> str:
     if isinstance(value, pd.Timestamp):
         return label(value)
     if not isinstance(value, float):
-        return str(value)
+        return printable(str(value))
     if pd.isna(value):
         return "-"
     return format(value, _FORMATS.get(column, ",.0f" if abs(value) >= 1000 else "#.3g")).rstrip(".")

@@ -125,7 +125,7 @@ class Model(Summarised):
             getattr(warm_start, "posterior", None),
         )
         settings = Sampling(draws, tune, chains, cores, each, progressbar, earlier)
-        return fit_model(self, settings, seed, may_rerun=sweeps is None)
+        return fit_model(self.ready_to_fit(), settings, seed, may_rerun=sweeps is None)
 
     def simulate(
         self, parameters: Mapping[str, ArrayLike] | None = None, *, seed: Seed = None
@@ -214,6 +214,10 @@ class Model(Summarised):
     @abstractmethod
     def default_sweeps(self) -> int:
         """Per stored draw, by default."""
+
+    def ready_to_fit(self) -> Self:
+        """The model without whatever :meth:`updated` holds only for the sake of earlier draws."""
+        return self
 
     def initial_values(self) -> dict[str, Any]:
         """Initial values. Chains start from different models, so that R-hat can tell."""

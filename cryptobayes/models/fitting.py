@@ -6,7 +6,6 @@ import logging
 import math
 import os
 import secrets
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ import xarray as xr
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.display import Summarised
-from cryptobayes.errors import ConvergenceWarning, InputError
+from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.convergence import diagnose, explain_failure, shortfall
 from cryptobayes.models.draws import by_draw
 from cryptobayes.models.forecast import Forecast
@@ -310,7 +309,7 @@ def _judged[M: Model](fit: Fit[M]) -> Fit[M]:
     elif not fit.converged:
         message = explain_failure(fit.diagnostics, chains, fit.posterior.attrs["sweeps"])
     if message:
-        warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(os.path.dirname(__file__),))
+        warn_caller(message, ConvergenceWarning)
     return fit
 
 

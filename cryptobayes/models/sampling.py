@@ -58,7 +58,7 @@ def sample(model: Model, settings: Sampling, rng: np.random.Generator) -> xr.Dat
                 draws,
                 tune=tune,
                 chains=chains,
-                cores=min(cores, chains),
+                cores=int(min(cores, chains)),
                 step=step,
                 initvals=model.initial_values()
                 if warm_start is None

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import cryptobayes as cb
+from cryptobayes.analysis.asset_pricing import walk
 from cryptobayes.models.ipca.normalise import normalise
 from tests.support import (
     assert_mean,
@@ -153,6 +154,41 @@ def test_later_periods_do_not_move_the_clock():
     ]
     np.testing.assert_allclose(scores[0][:2], scores[1][:2])
     assert (scores[0][2:] > scores[1][2:]).all()
+
+
+def calm_then_wild():
+    """The last quarter of the periods has four times the noise, and a higher mean."""
+    panel = cb.Panel(panel_frame(81, 40), "ret", ["a", "b"], lag=1)
+    wild = panel.periods >= 60
+    return panel.with_returns(np.where(wild, 4 * panel.returns + 0.1, panel.returns))
+
+
+def test_an_updated_fit_forecasts_its_own_mean_and_refits_as_a_fresh_model():
+    panel = calm_then_wild()
+    updated = quick_fit(cb.IPCA(panel, 1, end=panel.dates[59], priors=WIDE), 1000).update(panel)
+    forecast = updated.forecast(seed=1)
+    assert_mean(forecast.draws - forecast.expected_returns, 0)
+    fresh = cb.IPCA(panel, 1, priors=WIDE)
+    again, afresh = (quick_fit(each, 500).posterior for each in (updated.model, fresh))
+    means = [each["expected_return"].sel(beta_term="constant").mean() for each in (again, afresh)]
+    assert means[0] == pytest.approx(means[1], rel=0.15)
+
+
+def test_a_held_fit_scores_each_period_without_the_later_ones():
+    panel = calm_then_wild()
+    gains = []
+    for last in (1, 10):
+        changed = panel.with_returns(panel.returns * np.where(panel.periods == 79, last, 1))
+        fit = quick_fit(cb.IPCA(changed, 1, end=panel.dates[59]), 10)
+        gains.append(walk._held(fit, None).explained[..., :-1])
+    np.testing.assert_allclose(*gains, rtol=1e-12)
+
+
+def test_training_periods_with_too_little_outside_the_span_stop_the_clock():
+    frame = panel_frame(20, 12)
+    thin = (frame["date"] < "2020-01-11") & ~frame["asset"].isin(["c0", "c1", "c2"])
+    model = cb.IPCA(cb.Panel(frame[~thin], "ret", ["a", "b"], lag=0), 1, end="2020-01-10")
+    assert (model.extended(None).statistics.lengths == 1).all()
 
 
 @given(st.integers(0, 10_000), st.integers(1, 4))

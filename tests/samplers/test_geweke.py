@@ -56,7 +56,7 @@ def factor_model(selection=UNEVEN, factors=2, groups=None, **options):
         clock_sd=1,
         dof_rate=0.5,
     )
-    return cb.IPCA(small_panel(6, 5, thin=True, groups=groups), factors, priors=priors, **options)
+    return cb.IPCA(small_panel(6, 6, thin=True, groups=groups), factors, priors=priors, **options)
 
 
 def give_data(model, step, response):

@@ -139,7 +139,7 @@ def _trade(walk: Walk, cost: float, liquid: float) -> Iterator[Floats]:
     panel, alphas = walk.model.sample, walk.gamma_alpha
     if len(alphas) > 1:
         alphas = np.concatenate([alphas.mean(axis=0, keepdims=True), alphas])
-    columns = [("constant", *panel.characteristics).index(name) for name in walk.model.instruments]
+    columns = walk.model.design.columns
     # Two books, of all assets and of the liquid ones, by (book, asset, estimate).
     target = drifted = np.zeros((2, len(panel.contents.assets), len(alphas)))
     for t, (rows, returns) in enumerate(panel.eligible()):

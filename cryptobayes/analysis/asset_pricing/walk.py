@@ -11,13 +11,12 @@ from cryptobayes.analysis.asset_pricing.r_squared import explained, explained_by
 from cryptobayes.data.calendar import DateLike, parse_span
 from cryptobayes.data.checks import check_count, label
 from cryptobayes.data.panel import Panel
-from cryptobayes.errors import ConvergenceWarning, InputError
+from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.ipca import static
 from cryptobayes.models.ipca.alternation import Problem, Solution, alternate, evaluate
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
 from cryptobayes.models.ipca.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.parallel import warn_caller
 from cryptobayes.samplers.kernels.compiler import Floats
 
 _TOLERANCE = 1e-5
@@ -87,14 +86,15 @@ def _score(later: Problem, solution: Solution) -> Floats:
 
 def _held(fit: FactorFit, start: DateLike | None) -> Walk:
     check_factor_fit(fit)
-    last, dates = fit.model.dates[-1], fit.model.extended(None).dates
+    extended = fit.model.extended(None)
+    last, dates = fit.model.dates[-1], extended.dates
     first = parse_span(start, None)[0] or last + pd.Timedelta(days=1)
     if not last < first <= dates[-1]:
         raise InputError(
             f"This fit has seen the data up to {label(last)}, and its panel ends on "
             f"{label(dates[-1])}. Fit model.window(end=...) before start, or pass the model."
         )
-    later = replace(fit.model, start=first, end=None)
+    later = replace(extended, start=first)
     if isinstance(fit, LeastSquares):
         alpha, beta = fit.gamma_alpha.to_numpy(), fit.gamma_beta.to_numpy()
         return Walk(later, alpha[None, None], beta[None], _score(later.problem, fit.solution)[None])

@@ -93,7 +93,11 @@ def date_axis(ax: Axes, most: int | None = None) -> None:
 
 def in_percent(axis: Axis) -> None:
     """Label an axis of fractions, with no more decimals than it needs."""
-    axis.set_major_formatter(lambda value, _: f"{round(100 * value, 8):zg}%".replace("-", "−"))
+    axis.set_major_formatter(_percent)
+
+
+def _percent(value: float, _: float) -> str:
+    return f"{round(100 * value, 8):zg}%".replace("-", "−")
 
 
 def name_rows(ax: Axes, names: Iterable[object]) -> None:

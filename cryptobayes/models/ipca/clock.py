@@ -23,9 +23,14 @@ _NEGLIGIBLE = 1e-10
 
 
 def unit_variance(outside: Floats, dimensions: Floats) -> float:
-    """The variance at which lengths average 1, from the squares and dimensions outside the span."""
+    """The variance at which lengths average 1, from the squares and dimensions outside the span.
+
+    It is 0 if too little lies there to measure it by, and that stops the clock.
+    """
+    if dimensions.sum() < _POOLED_RETURNS or outside.sum() < _NEGLIGIBLE * dimensions.sum():
+        return 0.0
     weights = 1 / (_POOLED_RETURNS + dimensions)
-    return max(float(outside @ weights / (dimensions @ weights or 1)), _NEGLIGIBLE)
+    return float(outside @ weights / (dimensions @ weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,9 @@ class ClockedDesign(Design):
 
     def lengths(self, outside: Floats, dimensions: Floats) -> Floats:
         """τ for each period."""
-        unit = self.unit or unit_variance(outside, dimensions)
+        unit = unit_variance(outside, dimensions) if self.unit is None else self.unit
+        if not unit:
+            return np.ones(len(outside))
         return (_POOLED_RETURNS + outside / unit) / (_POOLED_RETURNS + dimensions)
 
     def statistics(self, returns: Floats) -> PanelStatistics:
@@ -50,12 +57,9 @@ class ClockedDesign(Design):
     ) -> Floats:
         """Draw periods of length 1, read their lengths, and stretch the part inside the span."""
         returns = super().replicate(rng, theta.unclocked, observed)
-        whitened = np.vecmat(self.managed(returns), self._whitener)
-        squares = np.add.reduceat(returns**2, self.bounds[:-1]) - (whitened**2).sum(axis=1)
-        dimensions = np.diff(self.bounds) - self._whitener.any(axis=1).sum(axis=1)
-        length = self.lengths(np.maximum(squares, 0.0), dimensions.astype(float))[:, None]
+        length = self.statistics(returns).lengths[:, None]
         loadings = theta.unclocked.mean_loadings
         mean = (self.observed if observed is None else observed) @ loadings[:, :-1].T
-        shocks = np.matvec(self._whitener, whitened) - mean - loadings[:, -1]
+        shocks = self.regress(returns) - mean - loadings[:, -1]
         slopes = (length - 1) * theta.clock_slope.T + (np.sqrt(length) - 1) * shocks
         return returns + self.spread(slopes)

@@ -84,7 +84,7 @@ def forecast(model: IPCA, posterior: xr.Dataset, rng: np.random.Generator) -> Pa
         t, loadings = rng.integers(len(history)), theta.unclocked.mean_loadings
         mean = design.instruments @ loadings @ np.append(history[t], 1)
         shock = design.replicate(rng, theta.unclocked, history[[t]]) - mean
-        drift = design.instruments @ theta.clock_slope.sum(axis=1) * (lengths[t] - 1)
+        drift = design.instruments @ theta.clock_slope.sum(axis=1) * (lengths[t] - lengths.mean())
         return mean + drift + np.sqrt(lengths[t]) * shock
 
     returns = [draw(model.structure(each)) for each in model.each_draw(posterior)]

@@ -53,6 +53,10 @@ class Design:
         whole = np.stack([values[rows] @ self.table[rows] for rows in self._periods])
         return np.ascontiguousarray(whole[:, self.columns])
 
+    def regress(self, values: Floats) -> Floats:
+        """Each period's least-squares slopes of the values on Z_t, of shape (T, L)."""
+        return np.matvec(self._whitener, np.vecmat(self.managed(values), self._whitener))
+
     def spread(self, slopes: Floats) -> Floats:
         """Z_t times each period's slopes, a value per row."""
         padded = np.zeros((len(slopes), self.table.shape[1]))
@@ -86,6 +90,5 @@ class Design:
         if len(theta.dof):
             size = np.sqrt(theta.dof / rng.chisquare(theta.dof, n_periods))
             factors, noise = factors * size[:, None], noise * size.repeat(np.diff(self.bounds))
-        projected = np.matvec(self._whitener, np.vecmat(self.managed(noise), self._whitener))
         slopes = loadings[:, -1] + observed @ loadings[:, :-1].T + factors @ theta.gamma_beta.T
-        return self.spread(slopes + (inside - outside) * projected) + outside * noise
+        return self.spread(slopes + (inside - outside) * self.regress(noise)) + outside * noise

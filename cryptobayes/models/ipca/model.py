@@ -46,6 +46,7 @@ from cryptobayes.samplers.kernels.ipca_likelihood import (
 
 CONSTANT = "constant"
 MAX_LOADINGS = 3_000
+_TAILS = {"clock": "", "normal": ", and all periods alike", "student": ", and Student-t periods"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +97,7 @@ class IPCA(Model):
         if not isinstance(self.panel, Panel):
             raise InputError("IPCA takes a Panel; make one with cb.build_panel or cb.Panel.")
         check_choice(self.select, "select", ("group", "characteristic"))
-        check_choice(self.tails, "tails", ("clock", "normal", "student"))
+        check_choice(self.tails, "tails", tuple(_TAILS))
         check_priors(self.priors, IPCAPriors)
         if not isinstance(self.alpha, bool | np.bool_):
             raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
@@ -252,7 +253,7 @@ class IPCA(Model):
         panel, groups = self.sample, set(self.groups.values()) - {CONSTANT}
         lines = [
             f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
-            + (", and Student-t periods" if self.tails == "student" else ""),
+            + _TAILS[self.tails],
             f"{len(self.dates):,} {describe_period(panel.period)} periods, {label(self.dates[0])} "
             f"to {label(self.dates[-1])}: {len(panel.returns):,} returns of "
             f"{len(panel.assets.categories):,} assets",
@@ -324,10 +325,16 @@ class IPCA(Model):
         # Periods are independent given the parameters, so the earlier ones are not needed.
         return replace(self, start=self.dates[-1], end=end, constants=self._held_constants)
 
+    def ready_to_fit(self) -> Self:
+        # The alphas are the mean only if the lengths average 1 over the fitted dates.
+        if self.constants.unit_variance is None:
+            return self
+        return replace(self, constants=self.constants._replace(unit_variance=None))
+
     @property
     def _held_constants(self) -> Constants:
         """With the clock set by the modelled dates, so that later ones do not change it."""
-        if self.tails != "clock" or self.constants.unit_variance:
+        if self.tails != "clock" or self.constants.unit_variance is not None:
             return self.constants
         data = self.statistics
         unit = unit_variance(data.outside, data.n_rows - data.rank)

@@ -66,12 +66,12 @@ class Structure(NamedTuple):
 
     @property
     def mean_loadings(self) -> Floats:
-        """Turns the drivers into the mean slopes on the instruments; (L, G + 1)."""
+        """Turns the drivers into the mean slopes on the instruments; (L, drivers)."""
         return self.direct + self.gamma_beta @ self.factor_means
 
     @property
     def residual_weights(self) -> Floats:
-        """Turns the drivers into v; (L + 1, G + 1)."""
+        """Turns the drivers into v; (L + 1, drivers)."""
         loadings = self.mean_loadings
         return np.vstack([-loadings, np.eye(loadings.shape[1])[-1]])
 
