@@ -72,7 +72,7 @@ def over_time(model: cb.IPCA, prefix: str) -> None:
         part = table.xs(equation, level="equation", drop_level=False)
         show(f"Rolling {equation}, p", part["p_value"].unstack("date"))
         show(f"Rolling {equation}, probability", part["probability"].unstack("date"))
-        cb.plot_rolling_tests(part).savefig(f"{prefix}-{equation}.png")
+        cb.plot_rolling_tests(table, equation).savefig(f"{prefix}-{equation}.png")
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ def test_an_updated_fit_forecasts_its_own_mean_and_refits_as_a_fresh_model():
     assert_mean(forecast.draws - forecast.expected_returns, 0)
     fresh = cb.IPCA(panel, 1, priors=WIDE)
     again, afresh = (quick_fit(each, 500).posterior for each in (updated.model, fresh))
-    means = [each["expected_return"].sel(beta_term="constant").mean() for each in (again, afresh)]
+    means = [each["expected_return"].to_numpy()[..., 0].mean() for each in (again, afresh)]
     assert means[0] == pytest.approx(means[1], rel=0.15)
 
 
