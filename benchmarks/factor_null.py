@@ -4,7 +4,7 @@ Each 30-day block's pooled slopes are subtracted from its returns, and the perio
 with replacement. A random characteristic is tried in Γβ on the real returns, because removing the
 slopes also takes variance from the real characteristics alone.
 
-Usage: factor_null.py alpha|size|beta [replicates]
+Usage: factor_null.py alpha|size|beta|beta_size [replicates]
 """
 
 import sys
@@ -103,8 +103,21 @@ def beta_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
     return pd.Series(found, name=f"{vendor} {frequency}")
 
 
+def beta_size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
+    rng, panel, p = np.random.default_rng(1), real_panel(vendor, frequency), []
+    for _ in range(replicates):
+        fit = cb.IPCA(with_noise(panel, rng, np.arange(len(panel.dates))), 8).least_squares()
+        p.append(cb.bootstrap_test(fit, "beta", draws=19, seed=rng, **QUIET).p_value["random"])
+    figures = {
+        "replicates": replicates,
+        "p <= 0.05": np.less_equal(p, 0.05).sum(),
+        "mean": np.mean(p),
+    }
+    return pd.Series(figures, name=f"{vendor} {frequency}")
+
+
 if __name__ == "__main__":
-    study = {"alpha": alpha_study, "size": size_study, "beta": beta_study}[sys.argv[1]]
+    study = globals()[f"{sys.argv[1]}_study"]
     replicates = int(sys.argv[2]) if len(sys.argv) > 2 else 8
     for vendor, frequency in PANELS:
         # A weekly panel's fits are cheaper.

@@ -22,9 +22,17 @@ def as_frame(panel):
     return frame.assign(date=panel.dates[panel.periods], asset=panel.assets.codes, r=panel.returns)
 
 
+def ranked_frame(frequency):
+    """Ranked once more as `cb.Panel` will, so that both libraries see the same numbers."""
+    return as_frame(as_panel(as_frame(real_panel("cryptocompare", frequency))))
+
+
+def as_panel(frame):
+    return cb.Panel(frame, "r", list(frame.columns.drop(["constant", "date", "asset", "r"])), lag=0)
+
+
 def ours(frame, alpha):
-    names = list(frame.columns.drop(["constant", "date", "asset", "r"]))
-    return cb.IPCA(cb.Panel(frame, "r", names, lag=0), FACTORS, alpha=alpha).least_squares()
+    return cb.IPCA(as_panel(frame), FACTORS, alpha=alpha).least_squares()
 
 
 def package(frame, alpha, **options):
@@ -42,7 +50,7 @@ def package_draw(fit):
 
 def speed():
     """Both libraries stop at their default tolerances."""
-    frame = as_frame(real_panel("cryptocompare", "daily"))
+    frame = ranked_frame("daily")
     ours(frame[:9000], True), package(frame[:9000], True, max_iter=2)  # Both compile on first use.
     (fit, fast), (theirs, slow) = timed(ours, frame, True), timed(package, frame, True)
     gap = np.abs(fit.solution.gamma - theirs.Gamma).max()
@@ -67,9 +75,9 @@ if __name__ == "__main__":
         ("daily", True),
         ("daily", False),
     ]:
-        frame = as_frame(real_panel("cryptocompare", frequency))
+        frame = ranked_frame(frequency)
         fit = ours(frame, alpha)
-        theirs = package(as_frame(fit.model.panel), alpha, iter_tol=2e-7)
+        theirs = package(frame, alpha, iter_tol=2e-7)
         slopes, r = (theirs.Gamma @ theirs.Factors).T[fit.model.panel.periods], frame["r"]
         total = 1 - ((r - np.vecdot(fit.model.design.instruments, slopes)) ** 2).sum() / (r @ r)
         print(

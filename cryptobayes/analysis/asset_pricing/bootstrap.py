@@ -1,28 +1,24 @@
 """Wild-bootstrap tests of the blocks of Γα, Γβ and Γδ."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cryptobayes.analysis.asset_pricing.null_worlds import OVERALL, TOLERANCE, World, null_worlds
 from cryptobayes.analysis.asset_pricing.walk import warn_unconverged
 from cryptobayes.data.checks import check_choice, check_count
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting import Seed, generator
-from cryptobayes.models.ipca.alternation import Problem, alternate, identify, normal_root
+from cryptobayes.models.ipca.alternation import alternate
 from cryptobayes.models.ipca.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import CONSTANT, IPCA
 from cryptobayes.parallel import run_all
 from cryptobayes.samplers.kernels.compiler import Flags, Floats
 
-OVERALL = "(all)"
 BANDS = (0.5, 0.9, 0.95, 0.99)
 MAX_DRAWS = 100_000
-# Far inside the spread of the draws.
-_TOLERANCE = 1e-3
 _DRAWS_PER_TASK = 100
 
 
@@ -54,16 +50,6 @@ class BootstrapTest(Summarised):
         return {"Sums of squares, and their quantiles under the null": self.table}
 
 
-class _World(NamedTuple):
-    """Noiseless data with a known Γ, and what refits of it start from."""
-
-    problem: Problem
-    gamma: Floats
-    root: Floats
-    residual: Floats
-    centre: Floats | float  # what the draws' coefficients are measured from
-
-
 def bootstrap_test(
     fit: LeastSquares,
     equation: str = "alpha",
@@ -77,7 +63,8 @@ def bootstrap_test(
     """Test that blocks of coefficients are zero. The statistic is their sum of squares.
 
     Each draw rebuilds the managed portfolios without the tested coefficients, adds each period's
-    own residuals with a random sign, and refits.
+    own residuals with a random sign, and refits. For Γβ it replaces only the part of the portfolios
+    that the tested instruments alone see, with normal noise of each period's own variance.
 
     Parameters
     ----------
@@ -99,7 +86,7 @@ def bootstrap_test(
     weights = {term: block * _units(model) for term, block in blocks.items()}
     sizes = np.diff([*range(0, draws, _DRAWS_PER_TASK), draws])
     tasks, names = [], []
-    for world, terms in _worlds(fit, blocks, equation, by):
+    for world, terms in null_worlds(fit, blocks, equation, by):
         chosen, streams = np.array([weights[term] for term in terms]), rng.spawn(len(sizes))
         tasks += [(world, chosen, *each) for each in zip(sizes, streams, strict=True)]
         names.append(terms)
@@ -138,36 +125,16 @@ def _units(model: IPCA) -> Floats:
     return np.r_[np.ones(model.factors), variances, np.ones(int(model.alpha))]
 
 
-def _worlds(
-    fit: LeastSquares, blocks: dict[str, Flags], equation: str, by: str
-) -> Iterator[tuple[_World, list[str]]]:
-    """Each set of data to resample, with the terms whose tests it serves."""
-    problem, (gamma, factors, *_), k = fit.model.problem, fit.solution, fit.model.factors
-    residual = problem.managed - problem.fitted(gamma @ factors)
-
-    def without(block: Flags | bool) -> _World:
-        truth, paths = identify(np.where(block, 0, gamma), factors, k)
-        noiseless = problem._replace(managed=problem.fitted(truth @ paths))
-        return _World(noiseless, truth, normal_root(problem, paths), residual, 0.0)
-
-    if equation == "beta":
-        possible = (term for term, block in blocks.items() if (~block[:, 0]).sum() >= k)
-        yield from ((without(blocks[term]), [term]) for term in possible)
-    elif equation == "delta" and by != "characteristic":
-        yield without(blocks[OVERALL]), list(blocks)
-    else:
-        # Noise in Γβ leaks one row's true value into the others, so those must stay in the data.
-        yield without(False)._replace(centre=gamma), list(blocks)
-
-
 def _refit(
-    world: _World, weights: Floats, draws: int, rng: np.random.Generator
+    world: World, weights: Floats, draws: int, rng: np.random.Generator
 ) -> tuple[Floats, int]:
     """Statistics by (draw, term), and how many refits did not converge."""
     statistics, failures = [], 0
-    for signs in rng.choice([-1.0, 1.0], (draws, world.residual.shape[1])):
-        problem = world.problem._replace(managed=world.problem.managed + signs * world.residual)
-        solution = alternate(problem, world.gamma, _TOLERANCE, root=world.root)
+    shape = draws, *world.noise[:, 0].shape
+    for multipliers in rng.standard_normal(shape) if world.normal else rng.choice([-1, 1], shape):
+        noise = (multipliers[:, None] * world.noise).sum(axis=0)
+        problem = world.problem._replace(managed=world.problem.managed + noise)
+        solution = alternate(problem, world.gamma, TOLERANCE, root=world.root)
         statistics.append(np.tensordot(weights, (solution.gamma - world.centre) ** 2))
         failures += not solution.converged
     return np.array(statistics), failures

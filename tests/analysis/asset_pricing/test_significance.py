@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import cryptobayes as cb
-from tests.support import Z_LIMIT, noise_frame
+from tests.support import Z_LIMIT, noise_frame, panel_frame
 
 QUIET = {"seed": 1, "cores": 1, "progressbar": False}
 SHORT = {"draws": 40, "tune": 30, "chains": 2, "sweeps": 1}
@@ -73,3 +73,17 @@ def test_each_rolling_window_is_the_model_of_its_dates(model):
 def test_faults(model, call, message):
     with pytest.raises(cb.InputError, match=message):
         call(model)
+
+
+def test_wild_periods_do_not_make_noise_significant_in_the_betas():
+    # One real factor, and two more that can only fit the wild periods' noise.
+    p_values = []
+    for seed in range(12):
+        frame = panel_frame(80, 60, seed, names=tuple("abcdefgh"))
+        wild = np.arange(80).repeat(60) % 40 == 0
+        frame["ret"] += wild * np.random.default_rng(seed + 99).normal(0, 0.4, len(frame))
+        fit = cb.IPCA(cb.Panel(frame, "ret", list("abcdefgh"), lag=0), 3).least_squares()
+        test = cb.bootstrap_test(fit, "beta", draws=19, seed=seed, cores=1, progressbar=False)
+        p_values.append(test.p_value.mean())
+    # With 19 draws, a uniform p-value averages 0.525 and has an sd of 0.29.
+    assert abs(np.mean(p_values) - 0.525) < 3 * 0.29 / np.sqrt(8 * 12)
