@@ -43,9 +43,9 @@ def package(frame, alpha, **options):
         )
 
 
-def package_draw(fit):
+def package_draws(fit, draws):
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        return fit.BS_Walpha(ndraws=1)
+        return fit.BS_Walpha(ndraws=draws)
 
 
 def speed():
@@ -53,6 +53,7 @@ def speed():
     frame = ranked_frame("daily")
     ours(frame[:9000], True), package(frame[:9000], True, max_iter=2)  # Both compile on first use.
     (fit, fast), (theirs, slow) = timed(ours, frame, True), timed(package, frame, True)
+    without_ranking = timed(cb.IPCA(fit.model.panel, FACTORS).least_squares)[1]
     gap = np.abs(fit.solution.gamma - theirs.Gamma).max()
     yield (
         f"least squares, {len(frame):,} rows",
@@ -62,9 +63,20 @@ def speed():
         slow / fast,
         f"Γ to {gap:.2g}",
     )
+    yield (
+        "the same, once ranked",
+        f"{without_ranking:.2f} s",
+        "ipca",
+        "",
+        slow / without_ranking,
+        "",
+    )
+    # On the daily panel, one of the package's draws can take over three minutes.
+    frame = ranked_frame("weekly")
+    fit, theirs = ours(frame, True), package(frame, True)
     fast = timed(cb.bootstrap_test, fit, "alpha", "overall", **BOOTSTRAP)[1] / BOOTSTRAP["draws"]
-    slow = timed(package_draw, theirs)[1]
-    yield "a bootstrap draw", f"{fast:.3f} s", "ipca", f"{slow:.0f} s", slow / fast, ""
+    slow = timed(package_draws, theirs, 3)[1] / 3
+    yield "a bootstrap draw, weekly", f"{fast:.4f} s", "ipca", f"{slow:.1f} s", slow / fast, ""
 
 
 if __name__ == "__main__":
