@@ -77,24 +77,3 @@ def speed():
     fast = timed(cb.bootstrap_test, fit, "alpha", "overall", **BOOTSTRAP)[1] / BOOTSTRAP["draws"]
     slow = timed(package_draws, theirs, 3)[1] / 3
     yield "a bootstrap draw, weekly", f"{fast:.4f} s", "ipca", f"{slow:.1f} s", slow / fast, ""
-
-
-if __name__ == "__main__":
-    # The package's default tolerance leaves it short of the optimum, so this asks for more.
-    for frequency, alpha in [
-        ("weekly", True),
-        ("weekly", False),
-        ("daily", True),
-        ("daily", False),
-    ]:
-        frame = ranked_frame(frequency)
-        fit = ours(frame, alpha)
-        theirs = package(frame, alpha, iter_tol=2e-7)
-        slopes, r = (theirs.Gamma @ theirs.Factors).T[fit.model.panel.periods], frame["r"]
-        total = 1 - ((r - np.vecdot(fit.model.design.instruments, slopes)) ** 2).sum() / (r @ r)
-        print(
-            f"{frequency}, alpha={alpha}: Γ {np.abs(fit.solution.gamma - theirs.Gamma).max():.0e}, "
-            f"factors {np.abs(fit.factors - theirs.Factors[:FACTORS].T).max(axis=None):.0e}, "
-            f"R² {abs(cb.r_squared(fit).total - total):.0e}",
-            flush=True,
-        )
