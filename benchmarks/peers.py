@@ -121,7 +121,7 @@ def nhpg(_):
         "stock PyMC, scan": stock_pymc(model, scanned_regimes(model), 3_000),
         "stock PyMC, our graph": stock_pymc(model, model.pymc, 10_000),
     }
-    yield from rows("NHPG", ours(model, 10_000, 6), peers)
+    yield from rows("NHPG", ours(model, 10_000, 4), peers)
     priors = cb.NHPGPriors(mean=OFF, transition=OFF, mean_slab_sd=0.1)
     model = cb.NHPG.from_prices(*coin("btc"), priors=priors, **PAPER_SPAN)
     peers = {"nutpie, our graph": with_nutpie(model, model.pymc, 2_000)}
@@ -133,7 +133,7 @@ def ipca(_):
     panel = cb.build_panel(market, start="2018-04-01", end="2020-03-30")
     model = cb.IPCA(panel, 3, priors=cb.IPCAPriors(alpha=OFF, beta=OFF))
     peers = {
-        "nutpie, factors sampled": with_nutpie(model, sampled_factors(model), 600),
+        "nutpie, factors sampled": with_nutpie(model, sampled_factors(model), 4_000),
         "nutpie, our graph": with_nutpie(model, model.pymc, 300),
     }
     job = f"IPCA, no selection, L = {len(model.instruments)}"

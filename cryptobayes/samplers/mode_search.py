@@ -8,6 +8,7 @@ that missed a mode.
 import copy
 import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ _IMPORTANCE_DRAWS = 500
 _FLATTENING = 0.85
 # States known this surely, on average, can trap a chain. Vaguer ones let the path move freely.
 _SHARP = 0.9
+_SHARPNESS_DRAWS = 50
 
 
 class Modes(NamedTuple):
@@ -76,7 +78,7 @@ def search(
     scout = _Scout(rng, data, priors, theta)
     found = sorted((scout.settle(scout.random_path()) for _ in range(_FIRST_STARTS)), key=_worse)
     agreement = np.mean([_same_mode(found[0], each) for each in found])
-    if agreement >= 0.9 or found[0].states.max(axis=0).mean() < _SHARP:
+    if agreement >= 0.9 or _sharpness(rng, data, priors, found[0].theta) < _SHARP:
         # A warm start, which has the transitions' terms too, is usually the better point.
         def fit(point: Parameters) -> float:
             return run_filter(data, priors, point).forward.log_density.sum()
@@ -91,6 +93,17 @@ def search(
         path = scout.varied_path(pool) if vary else scout.random_path()
         pool = _admit(pool, scout.settle(path))
     return _weigh(rng, data, priors, [each.theta for each in pool])
+
+
+def _sharpness(
+    rng: np.random.Generator, data: Observations, priors: Priors, start: Parameters
+) -> float:
+    """The mean chance of each date's likeliest state, over a short run of the whole model.
+
+    A scout overstates it: its constant transitions have barely left a persistent first path.
+    """
+    run = _chains(rng, data, priors, copy.deepcopy(start), _SHARPNESS_DRAWS)
+    return np.mean([hmm.smooth(each.forward, each.transition).max(axis=0) for each in run])
 
 
 def _worse(candidate: _Candidate) -> float:
@@ -201,17 +214,25 @@ def _survey(
     rng: np.random.Generator, data: Observations, priors: Priors, theta: Parameters
 ) -> list[Floats]:
     """Both equations' ``StandIns`` fields at one mode: averages over a run that stays in it."""
-    # The two short runs are warm-up.
-    for draws in (20, 30, _SURVEY_DRAWS):
-        tuning, totals = first_tuning(data, priors, theta), [np.zeros(())] * 6
-        for _ in range(draws):
-            chain, _ = nhpg.run(rng, data, priors, theta, tuning, new_tally(2), 2)
-            terms = _stand_in_terms(rng, data, theta, chain)
-            totals = [total + term / draws for total, term in zip(totals, terms, strict=True)]
+    totals = [np.zeros(())] * 6
+    for chain in _chains(rng, data, priors, theta, _SURVEY_DRAWS):
+        terms = _stand_in_terms(rng, data, theta, chain)
+        totals = [total + term / _SURVEY_DRAWS for total, term in zip(totals, terms, strict=True)]
     return [
         np.clip(total, 0.01, 0.99) if i % 3 == 0 else _FLATTENING * total
         for i, total in enumerate(totals)
     ]
+
+
+def _chains(
+    rng: np.random.Generator, data: Observations, priors: Priors, theta: Parameters, draws: int
+) -> Iterator[Chain]:
+    """Sample on from ``theta``, in place, after two short runs of warm-up."""
+    for sweeps in (40, 60):
+        nhpg.run(rng, data, priors, theta, first_tuning(data, priors, theta), new_tally(2), sweeps)
+    tuning = first_tuning(data, priors, theta)
+    for _ in range(draws):
+        yield nhpg.run(rng, data, priors, theta, tuning, new_tally(2), 2)[0]
 
 
 def _stand_in_terms(

@@ -9,7 +9,7 @@ import numpy as np
 from cryptobayes.samplers.base import SweepStep, declare_stats, rate_names
 from cryptobayes.samplers.kernels import nhpg
 from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.hamiltonian import Tuning, first_tuning, outer_scores
+from cryptobayes.samplers.kernels.hamiltonian import Expansion, Tuning, expand, first_tuning
 from cryptobayes.samplers.kernels.mode_jumps import Mixture, jump_between_modes
 from cryptobayes.samplers.kernels.switching import (
     Chain,
@@ -75,12 +75,10 @@ class NHPGStep(SweepStep[Parameters]):
     def _adapted(self, old: Tuning, theta: Parameters, chain: Chain, acceptance: float) -> Tuning:
         """Running averages that forget the first draws, which are far from the posterior."""
         self.n_tuned += 1
-        gain = self.n_tuned**-0.6
-        information = old.information + gain * (
-            outer_scores(self.data, theta, chain) - old.information
-        )
-        step_size = old.step_size * math.exp(gain * (acceptance - _TARGET_ACCEPTANCE))
-        return Tuning(information, step_size)
+        now, weight = expand(self.data, self.priors, theta, chain), 2 / (self.n_tuned + 1)
+        averages = (a + weight * (b - a) for a, b in zip(old.expansion, now, strict=True))
+        change = self.n_tuned**-0.6 * (acceptance - _TARGET_ACCEPTANCE)
+        return Tuning(Expansion(*averages), old.step_size * math.exp(change))
 
 
 def _overwrite(theta: Parameters, source: Parameters) -> None:

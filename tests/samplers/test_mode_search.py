@@ -80,3 +80,17 @@ def test_the_papers_specification_finds_the_best_mode_on_bitcoin(real_data):
     assert (best["sigma_0"], best["sigma_1"]) == pytest.approx((0.082, 0.176), abs=0.003)
     expected = pd.to_datetime(["2017-05-06", "2018-08-07", "2019-05-11", "2019-09-24"])
     assert np.abs((pd.to_datetime(best["switches"]) - expected).days).max() <= 1
+
+
+@pytest.fixture
+def late_bitcoin(real_data):
+    """Its states are vague, and its chains swap their labels often."""
+    price = cb.read_series(real_data / "series/btc_usd.csv")
+    X = cb.regime_covariates(real_data / "series")
+    return cb.NHPG.from_prices(price, X, start="2020", end="2022-08-31")
+
+
+def test_vague_states_need_no_jumps_and_keep_their_tuning(late_bitcoin):
+    stats = quick_fit(late_bitcoin, 600, tune=200, chains=4, sweeps=3).idata["sample_stats"]
+    assert (stats["n_modes"] == 1).all()
+    assert stats["hamiltonian_acceptance"].coarsen(draw=100).mean().min() > 0.3

@@ -3,6 +3,8 @@
 Given the state path these parameters barely move, because the path says far more about them
 than the data do. They travel as one vector: the transition slab, each state's log σ and scale
 slopes, and the log of the excess degrees of freedom.
+
+A chain may swap the states' labels at any time, so what warm-up learns is kept in order of σ.
 """
 
 import math
@@ -13,7 +15,7 @@ import numpy as np
 from cryptobayes.samplers.kernels import hmm
 from cryptobayes.samplers.kernels.compiler import Floats, Ints, kernel
 from cryptobayes.samplers.kernels.elementary import log
-from cryptobayes.samplers.kernels.regression import factorise, is_in
+from cryptobayes.samplers.kernels.regression import factorise, is_in, masked
 from cryptobayes.samplers.kernels.switching import (
     LOWEST_DOF,
     Chain,
@@ -21,6 +23,7 @@ from cryptobayes.samplers.kernels.switching import (
     Parameters,
     Priors,
     log_student_constant,
+    rank,
     run_filter,
 )
 
@@ -30,10 +33,18 @@ _FIRST_STEP_SIZE = 0.3
 _FARTHEST = 200.0
 
 
+class Expansion(NamedTuple):
+    """The log-likelihood to second order in the whole vector, with the states in order of σ."""
+
+    centre: Floats
+    slope: Floats
+    information: Floats
+
+
 class Tuning(NamedTuple):
     """Learned during warm-up, then fixed."""
 
-    information: Floats  # the likelihood's mean curvature in the whole vector
+    expansion: Expansion  # averaged over the draws
     step_size: float
 
 
@@ -58,13 +69,14 @@ def hamiltonian_move(
 
     The excluded slabs are integrated out, so the caller must redraw them afterwards.
     """
-    start, free = _pack(theta), _free_positions(priors, theta, len(tuning.information))
+    start, seat = _pack(theta), _seats(theta)
+    free = _free_positions(priors, theta, len(start))
     log_density, gradient, curvature = _log_posterior(data, priors, theta, chain, start)
     n = len(free)
     root = np.zeros((n + 1, n + 1))
     for i in range(n):
         for j in range(i + 1):
-            root[i, j] = tuning.information[free[i], free[j]]
+            root[i, j] = tuning.expansion.information[seat[free[i]], seat[free[j]]]
         root[i, i] += curvature[free[i]]
     factorise(root, 0.0)
 
@@ -99,6 +111,9 @@ def hamiltonian_move(
         moved = run_filter(data, priors, theta)
         log_ratio, gradient, _ = _log_posterior(data, priors, theta, moved, position)
 
+    for i, now in enumerate(_seats(theta)):
+        if now != seat[i]:
+            log_ratio = -np.inf  # The way back would have another metric.
     for i in range(n):
         log_ratio -= 0.5 * momentum[i] ** 2
     chance = math.exp(min(log_ratio - log_density, 0.0)) if math.isfinite(log_ratio) else 0.0
@@ -110,19 +125,22 @@ def hamiltonian_move(
 
 def first_tuning(data: Observations, priors: Priors, theta: Parameters) -> Tuning:
     """A guess from one point."""
-    return Tuning(outer_scores(data, theta, run_filter(data, priors, theta)), _FIRST_STEP_SIZE)
+    return Tuning(expand(data, priors, theta, run_filter(data, priors, theta)), _FIRST_STEP_SIZE)
 
 
-def outer_scores(data: Observations, theta: Parameters, chain: Chain) -> Floats:
-    """The sum of the outer products of the dates' scores, which estimates the information."""
+def expand(data: Observations, priors: Priors, theta: Parameters, chain: Chain) -> Expansion:
+    """The expansion at ``theta``. The dates' scores give the information, as outer products."""
     stay, scale, tail = scores(data, theta, chain)
     scale_design = np.vstack([np.ones_like(tail), data.scale_design])
     blocks = [
         *(row * data.transition_design for row in stay),
         *(row * scale_design for row in scale),
     ]
-    by_date = np.vstack(blocks + [tail] * len(theta.excess_dof))
-    return by_date @ by_date.T
+    order = np.argsort(_seats(theta))
+    by_date = np.vstack(blocks + [tail] * len(theta.excess_dof))[order]
+    coefficients = masked(priors.transition, theta.transition_included, theta.transition_slab)
+    centre = _pack(theta._replace(transition_slab=coefficients))[order]
+    return Expansion(centre, by_date.sum(axis=1), by_date @ by_date.T)
 
 
 @kernel
@@ -237,6 +255,20 @@ def _unpack(position: Floats, theta: Parameters) -> None:
             theta.scale_slope[k, j] = position[first + 1 + j]
     if len(theta.excess_dof):
         theta.excess_dof[0] = math.exp(position[-1])
+
+
+@kernel
+def _seats(theta: Parameters) -> Ints:
+    """Where each entry of the vector goes once the states are in order of σ."""
+    (n_states, n_terms), n_scales = theta.transition_slab.shape, 1 + theta.scale_slope.shape[1]
+    seat = np.arange(n_states * (n_terms + n_scales) + len(theta.excess_dof))
+    for k in range(n_states):
+        shift = rank(theta, k) - k
+        for j in range(n_terms):
+            seat[k * n_terms + j] += shift * n_terms
+        for j in range(n_scales):
+            seat[n_states * n_terms + k * n_scales + j] += shift * n_scales
+    return seat
 
 
 @kernel

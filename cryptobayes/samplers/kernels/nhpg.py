@@ -11,6 +11,7 @@ from cryptobayes.samplers.kernels.compiler import Floats, Ints, kernel
 from cryptobayes.samplers.kernels.elementary import exp
 from cryptobayes.samplers.kernels.hamiltonian import Tuning, hamiltonian_move
 from cryptobayes.samplers.kernels.logistic import Trials, augment
+from cryptobayes.samplers.kernels.marginal_jumps import jump_transitions
 from cryptobayes.samplers.kernels.regression import CrossProducts, cross_products
 from cryptobayes.samplers.kernels.selection import update_regression
 from cryptobayes.samplers.kernels.switching import (
@@ -37,6 +38,7 @@ def run(
     chain, acceptance = run_filter(data, priors, theta), 0.0
     for _ in range(sweeps):
         chain, chance = hamiltonian_move(rng, data, priors, theta, chain, tuning)
+        chain = jump_transitions(rng, data, priors.transition, theta, chain, tuning.expansion)
         path = hmm.sample_path(rng, chain.forward, chain.transition)
         chain = _update_given_path(rng, data, priors, theta, chain, path, tally)
         acceptance += chance / sweeps

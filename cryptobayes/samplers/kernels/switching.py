@@ -67,11 +67,16 @@ class Chain(NamedTuple):
 @kernel
 def run_filter(data: Observations, priors: Priors, theta: Parameters) -> Chain:
     """Filter the series from a uniform first state."""
-    n_states, emissions = len(theta.variance), emit(data, priors, theta)
     stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
+    return refilter(data, emit(data, priors, theta), stay, theta.destination)
+
+
+@kernel
+def refilter(data: Observations, emissions: Emissions, stay: Floats, destination: Floats) -> Chain:
+    """Filter given emissions, under the transition coefficients ``stay`` (state, term)."""
     stay_logit = predict(stay, data.transition_design)
-    transition = transition_matrices(stay_logit, theta.destination)
-    uniform = np.full(n_states, 1 / n_states)
+    transition = transition_matrices(stay_logit, destination)
+    uniform = np.full(len(stay), 1 / len(stay))
     forward = hmm.forward_filter(uniform, transition, emissions.log_density)
     return Chain(emissions, stay_logit, transition, forward)
 
@@ -116,6 +121,17 @@ def emit(data: Observations, priors: Priors, theta: Parameters) -> Emissions:
             density = constant - scales[t] - 0.5 * penalty
             densities[t] = density if present[t] else 0.0
     return Emissions(log_scale, square, log_density)
+
+
+@kernel
+def rank(theta: Parameters, state: int) -> int:
+    """A state's place in order of σ, where the first of two equals comes first."""
+    calmer = 0
+    for other, variance in enumerate(theta.variance):
+        calmer += variance < theta.variance[state] or (
+            variance == theta.variance[state] and other < state
+        )
+    return calmer
 
 
 @kernel
