@@ -106,7 +106,11 @@ def beta_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
 def beta_size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
     rng, panel, p = np.random.default_rng(1), real_panel(vendor, frequency), []
     for _ in range(replicates):
-        fit = cb.IPCA(with_noise(panel, rng, np.arange(len(panel.dates))), 8).least_squares()
+        noisy = with_noise(panel, rng, np.arange(len(panel.dates)))
+        # One group for all the rest leaves too few instruments to test, which saves its draws.
+        rest = tuple(name for name in noisy.characteristics if name != "fb_likes")
+        groups = {"random": ("fb_likes",), "rest": rest}
+        fit = cb.IPCA(cb.Panel._of(noisy.contents._replace(groups=groups)), 8).least_squares()
         p.append(cb.bootstrap_test(fit, "beta", draws=19, seed=rng, **QUIET).p_value["random"])
     figures = {
         "replicates": replicates,

@@ -21,7 +21,7 @@ from .analysis.backtests.run import backtest as backtest
 from .analysis.checks import predictive_check as predictive_check
 from .analysis.coefficients import coefficients as coefficients
 from .analysis.comparison import compare_inclusion as compare_inclusion
-from .analysis.events import covariate_correlations as covariate_correlations
+from .analysis.correlations import covariate_correlations as covariate_correlations
 from .analysis.events import event_probabilities as event_probabilities
 from .analysis.events import logit_thresholds as logit_thresholds
 from .analysis.events import replication_error as replication_error

@@ -1,10 +1,14 @@
 """How models and results show themselves: as text in a terminal, and as HTML in a notebook."""
 
+from __future__ import annotations
+
 import html
 import textwrap
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 _WIDTH = 100
 _MAX_ROWS = 40

@@ -19,15 +19,8 @@ from cryptobayes.models.base import check_model
 from cryptobayes.models.draws import DRAW_DIMS, summarise
 from cryptobayes.models.fitting import Fit, check_fit
 from cryptobayes.models.logit import Logit
-from cryptobayes.models.series_model import SeriesModel
 
 _ROWS_PER_BATCH = 500
-
-
-def covariate_correlations(model: SeriesModel) -> pd.DataFrame:
-    """The correlations of a model's covariates over its modelled dates."""
-    check_model(model, SeriesModel)
-    return model.sample.covariates.corr()
 
 
 def event_probabilities(

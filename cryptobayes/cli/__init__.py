@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 from cryptobayes.cli.commands import app
+from cryptobayes.display import printable
 from cryptobayes.errors import InputError
 
 
@@ -14,9 +15,13 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        print("Error:", *str(error).split(), file=sys.stderr)
+        _say("Error", error)
         sys.exit(2)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    _say("Warning", message)
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"{kind}:", *map(printable, str(message).split()), file=sys.stderr)

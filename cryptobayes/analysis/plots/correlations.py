@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cryptobayes.analysis.events import covariate_correlations
+from cryptobayes.analysis.correlations import covariate_correlations
 from cryptobayes.analysis.plots.heat_map import draw_heat_map
 from cryptobayes.analysis.plots.style import prepare
 from cryptobayes.errors import InputError
