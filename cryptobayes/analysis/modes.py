@@ -1,14 +1,23 @@
 """The modes that a regime model's chains visited."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from cryptobayes.models.fitting import Fit, check_fit
 from cryptobayes.models.nhpg.model import NHPG
+from cryptobayes.samplers.kernels.compiler import Floats
 from cryptobayes.samplers.mode_search import paired_states
 
 _DRAWS = 2_000
 _MAX_MODES = 50
+
+
+class _Group(NamedTuple):
+    states: Floats  # (state, date): mean smoothed probabilities
+    size: int
 
 
 def modes(fit: Fit[NHPG]) -> pd.DataFrame:
@@ -23,28 +32,17 @@ def modes(fit: Fit[NHPG]) -> pd.DataFrame:
     """
     check_fit(fit, NHPG)
     model, posterior = fit.model, fit.thinned(_DRAWS).posterior
-    totals: list[np.ndarray] = []
-    counts: list[int] = []
-    members = []
-    for draw in model.each_draw(posterior):
-        states = model.state_probabilities(draw, "smoothed").T
-        # The heaviest first: a draw on the edge of two modes joins that one.
-        for mode in map(int, np.argsort(counts)[::-1]):
-            if (paired := paired_states(totals[mode] / counts[mode], states)) is not None:
-                totals[mode], counts[mode] = totals[mode] + paired, counts[mode] + 1
-                break
-        else:
-            mode = len(counts) if len(counts) < _MAX_MODES else -1
-            if mode >= 0:
-                totals.append(states)
-                counts.append(1)
-        members.append(mode)
+    paths = (model.state_probabilities(draw, "smoothed").T for draw in model.each_draw(posterior))
+    # An odd first draw can split a mode in two, so the groups' averages are then grouped in turn.
+    parts, part = _grouped(_Group(states, 1) for states in paths)
+    groups, group = _grouped(parts)
+    members = np.append(group, -1)[part].reshape(posterior["loglik"].shape)
 
     rows = []
-    for mode in np.argsort(counts, kind="stable")[::-1]:
-        inside = np.reshape(members, posterior["loglik"].shape) == mode
+    for mode in _heaviest_first(groups):
+        inside = members == mode
         sigma = posterior["sigma"].to_numpy()[inside].mean(axis=0)
-        switches = model.dates[1:][np.diff(totals[mode].argmax(axis=0)) != 0]
+        switches = model.dates[1:][np.diff(groups[mode].states.argmax(axis=0)) != 0]
         rows.append(
             {
                 "weight": inside.mean(),
@@ -56,3 +54,26 @@ def modes(fit: Fit[NHPG]) -> pd.DataFrame:
             | {"switches": tuple(switches.strftime("%Y-%m-%d"))}
         )
     return pd.DataFrame(rows).rename_axis("mode")
+
+
+def _grouped(items: Iterable[_Group]) -> tuple[list[_Group], list[int]]:
+    """The modes, and which of them each item joined: -1 if there was no room for another."""
+    groups: list[_Group] = []
+    members = []
+    for item in items:
+        for mode in _heaviest_first(groups):
+            states, size = groups[mode]
+            if (paired := paired_states(states, item.states)) is not None:
+                size += item.size
+                groups[mode] = _Group(states + (paired - states) * item.size / size, size)
+                break
+        else:
+            mode = len(groups) if len(groups) < _MAX_MODES else -1
+            if mode >= 0:
+                groups.append(item)
+        members.append(mode)
+    return groups, members
+
+
+def _heaviest_first(groups: list[_Group]) -> list[int]:
+    return sorted(range(len(groups)), key=lambda mode: -groups[mode].size)

@@ -30,7 +30,8 @@ from cryptobayes.samplers.kernels.switching import (
 )
 
 _FIRST_STARTS = 20
-_STARTS = 1200
+# Some heavy modes turn up in only one random start of 300.
+_STARTS = 2000
 _SWEEPS_PER_START = 30
 _MAX_MODES = 30
 _SCORE_WINDOW = 25.0  # nats below the best start

@@ -66,6 +66,19 @@ def test_one_mode_needs_no_jumps():
     assert cb.modes(fit)["weight"].iloc[0] > 0.95
 
 
+def test_an_odd_first_draw_does_not_split_a_mode(monkeypatch):
+    fit = quick_fit(MODEL, 50)
+    # The first two clash on two dates, but the averages of the groups that they start do not.
+    doubts = itertools.chain([0.0, 0.9, 0.9], itertools.cycle([0.05, 0.5]))
+
+    def states(*_):
+        calm = np.r_[[next(doubts)] * 2, np.ones(12)]
+        return np.c_[calm, 1 - calm]
+
+    monkeypatch.setattr(cb.NHPG, "state_probabilities", states)
+    assert cb.modes(fit)["weight"].tolist() == [1.0]
+
+
 def test_the_papers_specification_finds_the_best_mode_on_bitcoin(real_data):
     price, X = (
         cb.read_series(real_data / "series/btc_usd.csv"),
