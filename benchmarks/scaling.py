@@ -37,10 +37,10 @@ LARGEST_PANEL = "largest panel"
 
 # Settings, which do no work; and what a model supplies to the routines that are timed.
 NO_WORK = "ConvergenceWarning InputError IPCAPriors LogitPriors NHPGPriors Selection samplers"
-HOOKS = """chain chances continue_from declare derive describe design_rows each_draw extended
-    initial_values log_densities observed_part replicate replications sample_prior simulate_ahead
-    state_means state_probabilities step structure total_log_likelihood updated with_chances
-    with_response with_surrogates"""
+HOOKS = """chain chances continue_from declare derive describe describe_data design_rows each_draw
+    extended initial_values log_densities measure_history modelled_series observed_part
+    ready_to_fit replicate replications sample_prior simulate_ahead state_means state_probabilities
+    step structure total_log_likelihood updated with_chances with_response with_surrogates"""
 
 
 def public_names():
