@@ -165,13 +165,14 @@ def calm_then_wild():
 
 def test_an_updated_fit_forecasts_its_own_mean_and_refits_as_a_fresh_model():
     panel = calm_then_wild()
-    updated = quick_fit(cb.IPCA(panel, 1, end=panel.dates[59], priors=WIDE), 1000).update(panel)
+    # An update holds the returns' scale, and the priors with it, so only flat ones are comparable.
+    flat = cb.IPCAPriors(alpha_slab_sd=100, clock_sd=100, market_sd=100, alpha=cb.Selection(1))
+    updated = quick_fit(cb.IPCA(panel, 1, end=panel.dates[59], priors=flat), 1000).update(panel)
     forecast = updated.forecast(seed=1)
     assert_mean(forecast.draws - forecast.expected_returns, 0)
-    fresh = cb.IPCA(panel, 1, priors=WIDE)
-    again, afresh = (quick_fit(each, 500).posterior for each in (updated.model, fresh))
-    means = [each["expected_return"].to_numpy()[..., 0].mean() for each in (again, afresh)]
-    assert means[0] == pytest.approx(means[1], rel=0.15)
+    fresh = cb.IPCA(panel, 1, priors=flat)
+    again = quick_fit(updated.model, 500).posterior["expected_return"]
+    assert_mean(again - quick_fit(fresh, 500, seed=2).posterior["expected_return"], 0)
 
 
 def test_a_held_fit_scores_each_period_without_the_later_ones():
