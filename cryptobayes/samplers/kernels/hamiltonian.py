@@ -23,7 +23,6 @@ from cryptobayes.samplers.kernels.switching import (
     Parameters,
     Priors,
     log_student_constant,
-    rank,
     run_filter,
 )
 
@@ -69,7 +68,7 @@ def hamiltonian_move(
 
     The excluded slabs are integrated out, so the caller must redraw them afterwards.
     """
-    start, seat = _pack(theta), _seats(theta)
+    start, seat = _pack(theta), seats(theta)
     free = _free_positions(priors, theta, len(start))
     log_density, gradient, curvature = _log_posterior(data, priors, theta, chain, start)
     n = len(free)
@@ -111,7 +110,7 @@ def hamiltonian_move(
         moved = run_filter(data, priors, theta)
         log_ratio, gradient, _ = _log_posterior(data, priors, theta, moved, position)
 
-    for i, now in enumerate(_seats(theta)):
+    for i, now in enumerate(seats(theta)):
         if now != seat[i]:
             log_ratio = -np.inf  # The way back would have another metric.
     for i in range(n):
@@ -136,7 +135,7 @@ def expand(data: Observations, priors: Priors, theta: Parameters, chain: Chain) 
         *(row * data.transition_design for row in stay),
         *(row * scale_design for row in scale),
     ]
-    order = np.argsort(_seats(theta))
+    order = np.argsort(seats(theta))
     by_date = np.vstack(blocks + [tail] * len(theta.excess_dof))[order]
     coefficients = masked(priors.transition, theta.transition_included, theta.transition_slab)
     centre = _pack(theta._replace(transition_slab=coefficients))[order]
@@ -258,12 +257,14 @@ def _unpack(position: Floats, theta: Parameters) -> None:
 
 
 @kernel
-def _seats(theta: Parameters) -> Ints:
+def seats(theta: Parameters) -> Ints:
     """Where each entry of the vector goes once the states are in order of σ."""
     (n_states, n_terms), n_scales = theta.transition_slab.shape, 1 + theta.scale_slope.shape[1]
     seat = np.arange(n_states * (n_terms + n_scales) + len(theta.excess_dof))
-    for k in range(n_states):
-        shift = rank(theta, k) - k
+    for k, own in enumerate(theta.variance):
+        shift = -k
+        for other, variance in enumerate(theta.variance):
+            shift += variance < own or (variance == own and other < k)
         for j in range(n_terms):
             seat[k * n_terms + j] += shift * n_terms
         for j in range(n_scales):

@@ -11,7 +11,7 @@ import numpy as np
 
 from cryptobayes.samplers.kernels import hmm
 from cryptobayes.samplers.kernels.compiler import Floats, Ints, kernel
-from cryptobayes.samplers.kernels.hamiltonian import Expansion
+from cryptobayes.samplers.kernels.hamiltonian import Expansion, seats
 from cryptobayes.samplers.kernels.regression import (
     CrossProducts,
     SpikeSlab,
@@ -19,7 +19,7 @@ from cryptobayes.samplers.kernels.regression import (
     is_in,
     masked,
 )
-from cryptobayes.samplers.kernels.switching import Chain, Observations, Parameters, rank, refilter
+from cryptobayes.samplers.kernels.switching import Chain, Observations, Parameters, refilter
 from cryptobayes.samplers.kernels.tableau import Tableau, list_columns, new_tableau, toggle
 
 _MOST_TRIES = 8
@@ -75,16 +75,10 @@ def _stacked_regression(
 ) -> tuple[CrossProducts, SpikeSlab]:
     """The expansion as one Gaussian regression, with a column for each state and term."""
     n, n_terms = theta.transition_slab.size, len(prior.sd)
-    seat, group, sd = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n)
+    seat, matrix = seats(theta), np.zeros((1, n + 1, n + 1))
+    group, sd = np.empty(n, np.int64), np.empty(n)
     for i in range(n):
-        state, term = divmod(i, n_terms)
-        seat[i], group[i], sd[i] = (
-            rank(theta, state) * n_terms + term,
-            prior.group[term],
-            prior.sd[term],
-        )
-    matrix = np.zeros((1, n + 1, n + 1))
-    for i in range(n):
+        group[i], sd[i] = prior.group[i % n_terms], prior.sd[i % n_terms]
         matrix[0, n, i] = expansion.slope[seat[i]]
         for j in range(n):
             matrix[0, i, j] = expansion.information[seat[i], seat[j]]

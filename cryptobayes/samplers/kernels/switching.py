@@ -124,17 +124,6 @@ def emit(data: Observations, priors: Priors, theta: Parameters) -> Emissions:
 
 
 @kernel
-def rank(theta: Parameters, state: int) -> int:
-    """A state's place in order of σ, where the first of two equals comes first."""
-    calmer = 0
-    for other, variance in enumerate(theta.variance):
-        calmer += variance < theta.variance[state] or (
-            variance == theta.variance[state] and other < state
-        )
-    return calmer
-
-
-@kernel
 def log_student_constant(dof: float) -> float:
     """The log density of a standard Student-t at 0."""
     return math.lgamma(0.5 * (dof + 1)) - math.lgamma(0.5 * dof) - 0.5 * math.log(dof * math.pi)
