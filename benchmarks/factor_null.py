@@ -15,7 +15,7 @@ import pandas as pd
 from factor_data import PANELS, real_panel
 
 import cryptobayes as cb
-from cryptobayes.data.cross_sections import CrossSections
+from cryptobayes.data.panel.cross_sections import CrossSections
 
 QUIET = {"cores": 1, "progressbar": False}
 CHAINS = {"draws": 150, "tune": 100, "chains": 2, "sweeps": 1}

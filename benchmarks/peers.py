@@ -24,7 +24,7 @@ from timing import timed
 from vendor import FOLDER, PAPER_SPAN, coin
 
 import cryptobayes as cb
-from cryptobayes.models.convergence import mixing
+from cryptobayes.models.fitting.convergence import mixing
 
 OFF = cb.Selection(1)
 READ = ("sigma", "expected_return")

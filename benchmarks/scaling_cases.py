@@ -15,7 +15,7 @@ from scaling_inputs import SHORT, STUDY
 
 import cryptobayes as cb
 from cryptobayes.cli.commands import app
-from cryptobayes.data.download_transfer import Transfer
+from cryptobayes.data.download.transfer import Transfer
 from cryptobayes.models.base import Model
 
 ONE_CORE = {"cores": 1, "progressbar": False}

@@ -11,7 +11,9 @@ from cryptobayes.analysis.asset_pricing.pure_alpha import PureAlpha
 from cryptobayes.analysis.asset_pricing.r_squared import RSquared
 from cryptobayes.analysis.backtests.run import Backtest
 from cryptobayes.models.base import Model
-from cryptobayes.models.forecast import EventForecast, PanelForecast, RegimeForecast
+from cryptobayes.models.ipca.forecast import PanelForecast
+from cryptobayes.models.logit.forecast import EventForecast
+from cryptobayes.models.nhpg.forecast import RegimeForecast
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 INTRODUCTION = """# API reference

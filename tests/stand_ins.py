@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cryptobayes.data.download_sources import fixed_items
+from cryptobayes.data.download.sources import fixed_items
 
 _DAYS = pd.date_range("2016-06-01", "2025-01-31", name="date")
 _PANEL_DAYS = pd.date_range("2017-12-01", "2020-08-15", name="date")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.arrays import Floats
 
 
 class Regression(NamedTuple):

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cryptobayes.data.checks import label
+from cryptobayes.checks import label
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.base import Model, check_model
-from cryptobayes.models.fitting import Fit, Seed, finished, generator
+from cryptobayes.models.fitting.fit import Fit, finished
 from cryptobayes.parallel import run_all
+from cryptobayes.seeds import Seed, generator
 
 # A study averages over many fits, so each is shorter, and is held to looser limits, than a
 # default fit.

@@ -13,13 +13,13 @@ from rich.table import Table
 from rich.text import Text
 
 import cryptobayes as cb
-from cryptobayes.data.checks import check_count, label
+from cryptobayes.checks import MAX_HORIZON, check_count, label
 from cryptobayes.display import printable
 from cryptobayes.models.base import Model
 from cryptobayes.models.draws import summarise
-from cryptobayes.models.fitting import finished
-from cryptobayes.models.forecast import PanelForecast, RegimeForecast
-from cryptobayes.models.limits import MAX_HORIZON
+from cryptobayes.models.fitting.fit import finished
+from cryptobayes.models.ipca.forecast import PanelForecast
+from cryptobayes.models.nhpg.forecast import RegimeForecast
 
 _ROWS_EACH_END = 5
 _HISTORY_PERIODS = 90

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from cryptobayes.checks import check_choice, check_count, label
 from cryptobayes.data.calendar import WEEKDAYS, DateLike, check_span, infer_period, parse_span
-from cryptobayes.data.checks import check_choice, check_count, checked_frame, checked_series, label
+from cryptobayes.data.frames import checked_frame, checked_series
 from cryptobayes.errors import InputError
 
 TRANSFORMS = ("level", "pct", "diff", "log_diff")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cryptobayes.data.checks import checked_dates, label
+from cryptobayes.checks import label
+from cryptobayes.data.frames import checked_dates
 from cryptobayes.errors import InputError
 
 MAX_ROWS = 20_000_000

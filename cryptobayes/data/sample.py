@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cryptobayes.checks import label
 from cryptobayes.data.calendar import DateLike, describe_period, infer_period, parse_span
-from cryptobayes.data.checks import label
 from cryptobayes.errors import InputError
 
 MAX_ROWS = 1_000_000

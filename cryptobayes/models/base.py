@@ -15,18 +15,18 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from pytensor.graph.replace import graph_replace
 
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_count, check_storage
 from cryptobayes.data.calendar import DateLike
-from cryptobayes.data.checks import check_count
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import by_draw
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.fitting import Fit, Seed, check_fit, fit_model, generator
+from cryptobayes.models.fitting.fit import Fit, check_fit, fit_model
+from cryptobayes.models.fitting.sampling import Sampling
 from cryptobayes.models.forecast import Forecast
-from cryptobayes.models.limits import check_storage
-from cryptobayes.models.sampling import Sampling
 from cryptobayes.samplers.base import INTERPRETED, KernelStep
-from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.seeds import Seed, generator
 
 type Draw = Mapping[str, np.ndarray]
 

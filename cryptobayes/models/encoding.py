@@ -9,19 +9,22 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from cryptobayes.data.cross_sections import CrossSections, Rows
-from cryptobayes.data.pairing import Contents
-from cryptobayes.data.panel import Panel
+from cryptobayes.data.panel.cross_sections import CrossSections, Rows
+from cryptobayes.data.panel.pairing import Contents
+from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
 from cryptobayes.models import series_model
 from cryptobayes.models.ipca import constants as ipca
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.models.logit import Logit
+from cryptobayes.models.ipca.priors import IPCAPriors
+from cryptobayes.models.logit.model import Logit
+from cryptobayes.models.logit.priors import LogitPriors
 from cryptobayes.models.nhpg.model import NHPG
+from cryptobayes.models.nhpg.priors import NHPGPriors
 from cryptobayes.models.own_history import OwnHistory
-from cryptobayes.models.priors import IPCAPriors, LogitPriors, NHPGPriors, Selection
+from cryptobayes.models.priors import Selection
 from cryptobayes.models.scaling import Scaling
-from cryptobayes.samplers.kernels.history import Autoregression
+from cryptobayes.samplers.kernels.nhpg.history import Autoregression
 
 # These names, and these types' fields, are the file format. Changing one needs a migration.
 RECORDS: dict[str, Any] = {

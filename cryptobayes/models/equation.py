@@ -11,11 +11,11 @@ import xarray as xr
 from pytensor.tensor import TensorVariable
 from scipy.special import logit
 
+from cryptobayes.arrays import Floats, Ints
 from cryptobayes.errors import InputError
 from cryptobayes.models.priors import Selection
-from cryptobayes.samplers.kernels.compiler import Floats, Ints
-from cryptobayes.samplers.kernels.regression import SpikeSlab
-from cryptobayes.samplers.size_prior import BetaBernoulli, log_size_prior
+from cryptobayes.samplers.kernels.regression.conjugate import SpikeSlab
+from cryptobayes.samplers.regression.size_prior import BetaBernoulli, log_size_prior
 
 
 @dataclass(frozen=True, eq=False)

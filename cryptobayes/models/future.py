@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cryptobayes.data.checks import checked_frame, label
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import label
+from cryptobayes.data.frames import checked_frame
 from cryptobayes.data.sample import Sample
 from cryptobayes.errors import InputError
-from cryptobayes.samplers.kernels.compiler import Floats
 
 _VALUES_PER_BATCH = 1_000_000
 

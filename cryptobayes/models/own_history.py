@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
 from cryptobayes.models.scaling import Scaling
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.history import Autoregression, remember
+from cryptobayes.samplers.kernels.nhpg.history import Autoregression, remember
 
 HALF_LIVES = (2, 7, 30)
 LAG_TERM = "own_lag"

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
-from cryptobayes.samplers.kernels.compiler import Floats
 
 
 class Scaling(NamedTuple):

@@ -7,16 +7,17 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_count, label
 from cryptobayes.data.calendar import DateLike, describe_period, infer_period
-from cryptobayes.data.checks import check_count, checked_frame, checked_series, label
+from cryptobayes.data.frames import checked_frame, checked_series
 from cryptobayes.data.sample import Sample, on_calendar, select_sample
-from cryptobayes.data.surrogates import surrogate_series
+from cryptobayes.data.synthetic.surrogates import surrogate_series
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model
 from cryptobayes.models.future import CovariateProcess
 from cryptobayes.models.own_history import OwnHistory
 from cryptobayes.models.scaling import Scaling
-from cryptobayes.samplers.kernels.compiler import Floats
 
 MAX_LAG = 1_000
 _MARGIN = 1.0  # standard deviations past the training range

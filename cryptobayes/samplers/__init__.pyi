@@ -1,3 +1,3 @@
-from .regression import PolyaGammaStep as PolyaGammaStep
-from .regression import ReversibleJumpStep as ReversibleJumpStep
-from .size_prior import BetaBernoulli as BetaBernoulli
+from .regression.size_prior import BetaBernoulli as BetaBernoulli
+from .regression.steps import PolyaGammaStep as PolyaGammaStep
+from .regression.steps import ReversibleJumpStep as ReversibleJumpStep

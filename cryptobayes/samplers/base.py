@@ -10,8 +10,8 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from pytensor.compile.mode import Mode
 from scipy.special import softmax
 
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.selection import new_tally
+from cryptobayes.arrays import Floats
+from cryptobayes.samplers.kernels.regression.selection import new_tally
 
 type Point = dict[str, np.ndarray]
 type Stats = list[dict[str, float]]

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cryptobayes.arrays import Floats
 from cryptobayes.samplers.base import SweepStep, declare_stats, rate_names
-from cryptobayes.samplers.kernels import ipca
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.ipca_likelihood import (
+from cryptobayes.samplers.kernels.ipca import sweep as ipca
+from cryptobayes.samplers.kernels.ipca.likelihood import (
     Marginal,
     PanelStatistics,
     integrate_factors,
 )
-from cryptobayes.samplers.kernels.ipca_state import Parameters, Priors, structure
+from cryptobayes.samplers.kernels.ipca.state import Parameters, Priors, structure
 
 # After warm-up, the costly jump is kept for the groups whose log ratio lately came above this.
 _HOPELESS = -30.0

@@ -6,18 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from cryptobayes.arrays import Floats
 from cryptobayes.samplers.base import SweepStep, declare_stats, rate_names
-from cryptobayes.samplers.kernels import nhpg
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.hamiltonian import Expansion, Tuning, expand, first_tuning
-from cryptobayes.samplers.kernels.mode_jumps import Mixture, jump_between_modes
-from cryptobayes.samplers.kernels.switching import (
-    Chain,
-    Observations,
-    Parameters,
-    Priors,
-)
-from cryptobayes.samplers.mode_search import search
+from cryptobayes.samplers.kernels.nhpg import sweep as nhpg
+from cryptobayes.samplers.kernels.nhpg.hamiltonian import Expansion, Tuning, expand, first_tuning
+from cryptobayes.samplers.kernels.nhpg.mode_jumps import Mixture, jump_between_modes
+from cryptobayes.samplers.kernels.nhpg.mode_search import search
+from cryptobayes.samplers.kernels.nhpg.switching import Chain, Observations, Parameters, Priors
 
 _TARGET_ACCEPTANCE = 0.75
 _JUMPS_PER_SWEEP = 6

@@ -4,8 +4,8 @@ import pytest
 import xarray as xr
 
 import cryptobayes as cb
-from cryptobayes.models.forecast import RegimeForecast
 from cryptobayes.models.future import CovariateProcess
+from cryptobayes.models.nhpg.forecast import RegimeForecast
 from tests.support import assert_mean, noise_frame, quick_fit, small_panel, switching_series
 
 Y, X = switching_series()

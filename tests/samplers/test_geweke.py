@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import cryptobayes as cb
-from cryptobayes.samplers import mode_search, regression
 from cryptobayes.samplers.base import _constrained, _unconstrained
-from cryptobayes.samplers.kernels import ipca, logistic, mode_jumps, selection, switching
+from cryptobayes.samplers.kernels.ipca import sweep as ipca
+from cryptobayes.samplers.kernels.nhpg import mode_jumps, mode_search, switching
+from cryptobayes.samplers.kernels.regression import logistic, selection
+from cryptobayes.samplers.regression import steps as regression
 from tests.support import Z_LIMIT, mcse, noise_frame, one_draw, small_panel
 
 UNEVEN = cb.Selection({"a": 0.3, "b": 0.6})

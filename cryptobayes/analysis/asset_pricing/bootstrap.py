@@ -7,15 +7,15 @@ import pandas as pd
 
 from cryptobayes.analysis.asset_pricing.null_worlds import OVERALL, TOLERANCE, World, null_worlds
 from cryptobayes.analysis.asset_pricing.walk import warn_unconverged
-from cryptobayes.data.checks import check_choice, check_count
+from cryptobayes.arrays import Flags, Floats
+from cryptobayes.checks import check_choice, check_count
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting import Seed, generator
-from cryptobayes.models.ipca.alternation import alternate
-from cryptobayes.models.ipca.least_squares import LeastSquares
+from cryptobayes.models.ipca.classical.alternation import alternate
+from cryptobayes.models.ipca.classical.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import CONSTANT, IPCA
 from cryptobayes.parallel import run_all
-from cryptobayes.samplers.kernels.compiler import Flags, Floats
+from cryptobayes.seeds import Seed, generator
 
 BANDS = (0.5, 0.9, 0.95, 0.99)
 MAX_DRAWS = 100_000

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cryptobayes.models.ipca.alternation import Problem, alternate, identify, normal_root
-from cryptobayes.models.ipca.least_squares import LeastSquares
-from cryptobayes.samplers.kernels.compiler import Flags, Floats
+from cryptobayes.arrays import Flags, Floats
+from cryptobayes.models.ipca.classical.alternation import Problem, alternate, identify, normal_root
+from cryptobayes.models.ipca.classical.least_squares import LeastSquares
 
 OVERALL = "(all)"
 # Far inside the spread of the draws.

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_count
 from cryptobayes.data.calendar import DateLike
-from cryptobayes.data.checks import check_count
-from cryptobayes.data.panel import Panel
+from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
-from cryptobayes.models.ipca.alternation import Problem
-from cryptobayes.models.ipca.least_squares import check_identified
+from cryptobayes.models.ipca.classical.alternation import Problem
+from cryptobayes.models.ipca.classical.least_squares import check_identified
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.samplers.kernels.compiler import Floats
 
 MARKET = "market"
 # The market, size, momentum and value.

@@ -17,15 +17,15 @@ from cryptobayes.analysis.asset_pricing.r_squared import (
 )
 from cryptobayes.analysis.asset_pricing.tables import regress, with_intervals
 from cryptobayes.analysis.asset_pricing.walk import first_period, walk_forward, walk_static
+from cryptobayes.arrays import Floats, Ints
 from cryptobayes.data.calendar import DateLike
-from cryptobayes.data.panel import Panel
+from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import check_model
+from cryptobayes.models.ipca.classical.static import StaticPCA, static_pca
 from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.models.ipca.static import StaticPCA, static_pca
 from cryptobayes.parallel import run_all
-from cryptobayes.samplers.kernels.compiler import Floats, Ints
 
 QUARTILES = ["lowest", "second", "third", "highest"]
 # Each draw costs a pass over every row.

@@ -14,15 +14,15 @@ from cryptobayes.analysis.asset_pricing.observable import (
 )
 from cryptobayes.analysis.asset_pricing.tables import INTERVAL, regress
 from cryptobayes.analysis.asset_pricing.walk import Walk, walk_forward
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_amount
 from cryptobayes.data.calendar import DateLike
-from cryptobayes.data.checks import check_amount
-from cryptobayes.data.cross_sections import FIRST_DAY_RETURN, USUAL_VOLUME
-from cryptobayes.data.factors import checked_factors, per_period
+from cryptobayes.data.panel.cross_sections import FIRST_DAY_RETURN, USUAL_VOLUME
+from cryptobayes.data.read.factors import checked_factors, per_period
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.samplers.kernels.compiler import Floats
 
 VARIANTS = ["paper", "after costs", "skip a day", "liquid only", "liquid, after costs"]
 _RANK_TOLERANCE = 1e-10

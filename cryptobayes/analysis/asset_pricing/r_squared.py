@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cryptobayes.data.panel import Panel
+from cryptobayes.arrays import Floats
+from cryptobayes.data.panel.panel import Panel
 from cryptobayes.display import Summarised
 from cryptobayes.models.draws import DRAW_DIMS, summarise
-from cryptobayes.models.fitting import Fit
-from cryptobayes.models.ipca.alternation import Problem
+from cryptobayes.models.fitting.fit import Fit
+from cryptobayes.models.ipca.classical.alternation import Problem
+from cryptobayes.models.ipca.classical.static import StaticPCA
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
-from cryptobayes.models.ipca.static import StaticPCA
-from cryptobayes.samplers.kernels.compiler import Floats
 
 MEASURES = ["total", "predictive"]
 

@@ -16,14 +16,14 @@ from cryptobayes.analysis.asset_pricing.bootstrap import (
 )
 from cryptobayes.analysis.asset_pricing.structure import importance, mispricing
 from cryptobayes.analysis.asset_pricing.tables import windows
-from cryptobayes.analysis.inclusion import inclusion
 from cryptobayes.analysis.refits import quiet_fit, warn_of_unconverged
-from cryptobayes.data.checks import check_choice, check_count
+from cryptobayes.analysis.selection.inclusion import inclusion
+from cryptobayes.checks import check_choice, check_count
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import check_model
-from cryptobayes.models.fitting import Seed, generator
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.parallel import run_all
+from cryptobayes.seeds import Seed, generator
 
 type Posterior = bool | Mapping[str, Any]
 

@@ -8,12 +8,12 @@ import pandas as pd
 from cryptobayes.analysis.asset_pricing.observable import MARKET, market_return
 from cryptobayes.analysis.asset_pricing.structure import check_latent
 from cryptobayes.analysis.asset_pricing.tables import regress, windows, with_intervals
-from cryptobayes.data.factors import checked_factors, per_period
+from cryptobayes.arrays import Floats
+from cryptobayes.data.read.factors import checked_factors, per_period
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting import Seed, generator
+from cryptobayes.models.ipca.classical.least_squares import check_independent
 from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
-from cryptobayes.models.ipca.least_squares import check_independent
-from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.seeds import Seed, generator
 
 INTERCEPT, ADJUSTED = "intercept", "adjusted R²"
 

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.analysis.asset_pricing.tables import with_intervals
-from cryptobayes.data.checks import check_choice
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_choice
 from cryptobayes.errors import InputError
-from cryptobayes.models.convergence import mixing
-from cryptobayes.models.fitting import Fit, Seed, check_fit, generator
+from cryptobayes.models.fitting.convergence import mixing
+from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.ipca.estimates import (
     Estimate,
     FactorFit,
@@ -16,8 +17,8 @@ from cryptobayes.models.ipca.estimates import (
     loadings,
 )
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.size_prior import log_size_prior
+from cryptobayes.samplers.regression.size_prior import log_size_prior
+from cryptobayes.seeds import Seed, generator
 
 
 def check_latent(fit: FactorFit) -> None:

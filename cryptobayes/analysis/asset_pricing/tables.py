@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cryptobayes.analysis.newey_west import Regression, newey_west
+from cryptobayes.checks import check_count, label
 from cryptobayes.data.calendar import describe_period
-from cryptobayes.data.checks import check_count, label
 from cryptobayes.errors import InputError
 
 INTERVAL = (0.05, 0.95)

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.analysis.asset_pricing.r_squared import explained, explained_by_row
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_count, label
 from cryptobayes.data.calendar import DateLike, parse_span
-from cryptobayes.data.checks import check_count, label
-from cryptobayes.data.panel import Panel
+from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
-from cryptobayes.models.ipca import static
-from cryptobayes.models.ipca.alternation import Problem, Solution, alternate, evaluate
+from cryptobayes.models.ipca.classical import static
+from cryptobayes.models.ipca.classical.alternation import Problem, Solution, alternate, evaluate
+from cryptobayes.models.ipca.classical.least_squares import LeastSquares
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
-from cryptobayes.models.ipca.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.samplers.kernels.compiler import Floats
 
 _TOLERANCE = 1e-5
 

@@ -7,7 +7,7 @@ import numpy as np
 from arch import arch_model
 from scipy import stats
 
-from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.arrays import Floats
 
 
 class Predictive(NamedTuple):

@@ -13,7 +13,7 @@ from cryptobayes.analysis.refits import fit_each
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
-from cryptobayes.models.fitting import Fit
+from cryptobayes.models.fitting.fit import Fit
 
 _FIXED = {"y", "panel", "threshold", "response", "own_history", "simulated", "constants"}
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, check_next_period
 from cryptobayes.analysis.backtests.series import check_lag
-from cryptobayes.models.fitting import Fit
-from cryptobayes.models.logit import Logit
+from cryptobayes.models.fitting.fit import Fit
+from cryptobayes.models.logit.model import Logit
 
 _BINS = 10
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, check_next_period
 from cryptobayes.models.draws import DRAW_DIMS
-from cryptobayes.models.fitting import Fit
+from cryptobayes.models.fitting.fit import Fit
 from cryptobayes.models.ipca.model import CONSTANT, IPCA
 
 

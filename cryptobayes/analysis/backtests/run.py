@@ -14,16 +14,17 @@ from cryptobayes.analysis.backtests.panel import PANEL
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, diebold_mariano
 from cryptobayes.analysis.backtests.series import SERIES
 from cryptobayes.analysis.refits import study_fit, warn_of_disagreement, worst_r_hat
+from cryptobayes.checks import check_choice, check_count, label
 from cryptobayes.data.calendar import DateLike, parse_span
-from cryptobayes.data.checks import check_choice, check_count, label
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
-from cryptobayes.models.fitting import Fit, Seed, generator
+from cryptobayes.models.fitting.fit import Fit
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.models.logit import Logit
+from cryptobayes.models.logit.model import Logit
 from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.parallel import run_all
+from cryptobayes.seeds import Seed, generator
 
 _SCORING: dict[type, Scoring] = {NHPG: SERIES, Logit: EVENTS, IPCA: PANEL}
 _MIN_TRAINING = 20

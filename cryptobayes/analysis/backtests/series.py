@@ -9,13 +9,13 @@ from scipy import special, stats
 
 from cryptobayes.analysis.backtests.baselines import Predictive, garch_t, random_walk
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_storage
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting import Fit
+from cryptobayes.models.fitting.fit import Fit
 from cryptobayes.models.future import CovariateProcess
-from cryptobayes.models.limits import check_storage
 from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.models.series_model import SeriesModel
-from cryptobayes.samplers.kernels.compiler import Floats
 
 LEVELS = (50, 90, 99)
 _PATHS = 1_000

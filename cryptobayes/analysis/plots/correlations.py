@@ -3,9 +3,9 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cryptobayes.analysis.correlations import covariate_correlations
 from cryptobayes.analysis.plots.heat_map import draw_heat_map
 from cryptobayes.analysis.plots.style import prepare
+from cryptobayes.analysis.series.correlations import covariate_correlations
 from cryptobayes.errors import InputError
 from cryptobayes.models.series_model import SeriesModel
 

@@ -5,10 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cryptobayes.analysis.events import event_probabilities
 from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_below, prepare
-from cryptobayes.models.fitting import Fit, Seed
-from cryptobayes.models.logit import Logit
+from cryptobayes.analysis.series.events import event_probabilities
+from cryptobayes.models.fitting.fit import Fit
+from cryptobayes.models.logit.model import Logit
+from cryptobayes.seeds import Seed
 
 
 def plot_events(fit: Fit[Logit], *, seed: Seed = None, ax: Axes | None = None) -> Figure:

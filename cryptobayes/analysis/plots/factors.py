@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from cryptobayes.analysis.plots import style
 from cryptobayes.analysis.plots.heat_map import draw_heat_map
 from cryptobayes.analysis.plots.style import COLOURS, INK, Panels
-from cryptobayes.data.checks import check_choice
+from cryptobayes.checks import check_choice
 from cryptobayes.errors import InputError
 
 _FACTORS_NUMBERED = 5

@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 
 from cryptobayes.analysis.plots import style
 from cryptobayes.analysis.plots.style import COLOURS, INK
-from cryptobayes.data.checks import label
+from cryptobayes.checks import label
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import summarise
-from cryptobayes.models.forecast import Forecast, PanelForecast
+from cryptobayes.models.forecast import Forecast
+from cryptobayes.models.ipca.forecast import PanelForecast
 
 _ASSETS_EACH_END = 10
 _DATES_NAMED = 7

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cryptobayes.analysis.inclusion import Source, inclusion
 from cryptobayes.analysis.plots.style import COLOURS, INK, legend_below, name_rows, prepare
+from cryptobayes.analysis.selection.inclusion import Source, inclusion
 from cryptobayes.errors import InputError
 
 

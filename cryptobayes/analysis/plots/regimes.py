@@ -4,8 +4,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cryptobayes.analysis.plots.style import COLOURS, INK, date_axis, legend_below, prepare
-from cryptobayes.analysis.regimes import Kind, fitted, regimes, transition_probabilities
-from cryptobayes.models.fitting import Fit
+from cryptobayes.analysis.series.regimes import Kind, fitted, regimes, transition_probabilities
+from cryptobayes.models.fitting.fit import Fit
 from cryptobayes.models.nhpg.model import NHPG
 
 

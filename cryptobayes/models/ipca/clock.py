@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cryptobayes.arrays import Floats
 from cryptobayes.models.ipca.design import Design
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.ipca_likelihood import PanelStatistics, Structure
+from cryptobayes.samplers.kernels.ipca.likelihood import PanelStatistics, Structure
 
 # Each period's variance is pooled with this many average returns, so a thin one lasts about 1.
 _POOLED_RETURNS = 10

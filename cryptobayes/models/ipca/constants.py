@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cryptobayes.data.panel import Panel
+from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
 
 MIN_COVERAGE = 0.5

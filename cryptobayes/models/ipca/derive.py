@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_storage
 from cryptobayes.models.draws import DRAW_DIMS, by_draw
-from cryptobayes.models.forecast import PanelForecast
 from cryptobayes.models.future import future_dates
 from cryptobayes.models.ipca.design import Design
+from cryptobayes.models.ipca.forecast import PanelForecast
 from cryptobayes.models.ipca.normalise import normalise
-from cryptobayes.models.limits import check_storage
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.ipca_likelihood import Structure
+from cryptobayes.samplers.kernels.ipca.likelihood import Structure
 
 if TYPE_CHECKING:
     from cryptobayes.models.ipca.model import IPCA

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cryptobayes.samplers.kernels import by_period
-from cryptobayes.samplers.kernels.compiler import Floats, Ints
-from cryptobayes.samplers.kernels.ipca_likelihood import PanelStatistics, Structure
+from cryptobayes.arrays import Floats, Ints
+from cryptobayes.samplers.kernels.ipca.likelihood import PanelStatistics, Structure
+from cryptobayes.samplers.kernels.numerics import by_period
 
 # An eigenvalue of Z'Z below this share of the largest is rounding, not a direction.
 _RANK_TOLERANCE = 1e-11

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting import Fit, check_fit
-from cryptobayes.models.ipca.least_squares import LeastSquares
+from cryptobayes.models.fitting.fit import Fit, check_fit
+from cryptobayes.models.ipca.classical.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.samplers.kernels import ipca_likelihood as likelihood
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.ipca_tails import draw_weights
+from cryptobayes.samplers.kernels.ipca import likelihood
+from cryptobayes.samplers.kernels.ipca.tails import draw_weights
 
 type FactorFit = Fit[IPCA] | LeastSquares
 

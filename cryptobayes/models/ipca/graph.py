@@ -9,12 +9,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from cryptobayes.models.call import Call, custom_dist, simulated
+from cryptobayes.arrays import Floats
 from cryptobayes.models.equation import Equation
+from cryptobayes.models.graph.call import Call, custom_dist, simulated
 from cryptobayes.models.ipca.design import Design
-from cryptobayes.models.priors import IPCAPriors
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.ipca_likelihood import Structure
+from cryptobayes.models.ipca.priors import IPCAPriors
+from cryptobayes.samplers.kernels.ipca.likelihood import Structure
 
 if TYPE_CHECKING:
     from cryptobayes.models.ipca.model import IPCA

@@ -17,27 +17,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_choice, check_count, check_storage, label
 from cryptobayes.data.calendar import DateLike, describe_period
-from cryptobayes.data.checks import check_choice, check_count, label
-from cryptobayes.data.factors import checked_factors, per_period
-from cryptobayes.data.panel import Panel
-from cryptobayes.data.surrogates import PREFIX, with_surrogate_characteristics
+from cryptobayes.data.panel.panel import Panel
+from cryptobayes.data.read.factors import checked_factors, per_period
+from cryptobayes.data.synthetic.surrogates import PREFIX, with_surrogate_characteristics
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw, Model
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.forecast import PanelForecast
 from cryptobayes.models.ipca import derive, graph
-from cryptobayes.models.ipca.alternation import MAX_ITERATIONS, TOLERANCE, Problem
+from cryptobayes.models.ipca.classical.alternation import MAX_ITERATIONS, TOLERANCE, Problem
+from cryptobayes.models.ipca.classical.least_squares import LeastSquares, fit_least_squares
 from cryptobayes.models.ipca.clock import ClockedDesign, unit_variance
 from cryptobayes.models.ipca.constants import Constants, measure
 from cryptobayes.models.ipca.design import Design
-from cryptobayes.models.ipca.least_squares import LeastSquares, fit_least_squares
-from cryptobayes.models.limits import check_storage
-from cryptobayes.models.priors import IPCAPriors, check_priors
+from cryptobayes.models.ipca.forecast import PanelForecast
+from cryptobayes.models.ipca.priors import IPCAPriors
+from cryptobayes.models.priors import check_priors
 from cryptobayes.samplers.ipca import IPCAStep
-from cryptobayes.samplers.kernels import ipca_state
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.ipca_likelihood import (
+from cryptobayes.samplers.kernels.ipca import state as ipca_state
+from cryptobayes.samplers.kernels.ipca.likelihood import (
     PanelStatistics,
     Structure,
     integrate_factors,

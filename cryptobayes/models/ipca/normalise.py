@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from cryptobayes.samplers.kernels.compiler import Floats
+from cryptobayes.arrays import Floats
 
 _RANK_TOLERANCE = 1e-10
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cryptobayes.arrays import Flags, Floats, Ints
 from cryptobayes.models.scaling import in_raw_units
 from cryptobayes.models.series_model import Constants
-from cryptobayes.samplers.kernels.compiler import Flags, Floats, Ints
-from cryptobayes.samplers.kernels.history import Dynamics, simulate_series
-from cryptobayes.samplers.kernels.switching import LOWEST_DOF, Observations
+from cryptobayes.samplers.kernels.nhpg.history import Dynamics, simulate_series
+from cryptobayes.samplers.kernels.nhpg.switching import LOWEST_DOF, Observations
 
 
 class Structure(NamedTuple):

@@ -8,14 +8,14 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from cryptobayes.models.call import Call, custom_dist, simulated
+from cryptobayes.arrays import Floats
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.hidden_markov import hidden_markov_logp
+from cryptobayes.models.graph.call import Call, custom_dist, simulated
+from cryptobayes.models.graph.hidden_markov import hidden_markov_logp
 from cryptobayes.models.nhpg.design import Design, Structure
+from cryptobayes.models.nhpg.priors import NHPGPriors
 from cryptobayes.models.own_history import VOLATILITY_TERMS
-from cryptobayes.models.priors import NHPGPriors
-from cryptobayes.samplers.kernels.compiler import Floats
-from cryptobayes.samplers.kernels.switching import LOWEST_DOF
+from cryptobayes.samplers.kernels.nhpg.switching import LOWEST_DOF
 
 
 def declare(

@@ -15,23 +15,25 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
-from cryptobayes.data.checks import check_choice, check_count
+from cryptobayes.arrays import Floats, Ints
+from cryptobayes.checks import check_choice, check_count
 from cryptobayes.data.sample import log_prices
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Draw
 from cryptobayes.models.draws import by_draw
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.forecast import RegimeForecast
 from cryptobayes.models.future import covariate_paths, future_dates
 from cryptobayes.models.nhpg import graph
 from cryptobayes.models.nhpg.design import Design, Structure
+from cryptobayes.models.nhpg.forecast import RegimeForecast
+from cryptobayes.models.nhpg.priors import NHPGPriors
 from cryptobayes.models.nhpg.states import order_states
 from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory
-from cryptobayes.models.priors import NHPGPriors, check_priors
+from cryptobayes.models.priors import check_priors
 from cryptobayes.models.series_model import SeriesModel
-from cryptobayes.samplers.kernels import hmm, switching
-from cryptobayes.samplers.kernels.compiler import Floats, Ints
-from cryptobayes.samplers.kernels.regression import masked
+from cryptobayes.samplers.kernels import hmm
+from cryptobayes.samplers.kernels.nhpg import switching
+from cryptobayes.samplers.kernels.regression.conjugate import masked
 from cryptobayes.samplers.nhpg import NHPGStep
 
 MAX_STATES = 6

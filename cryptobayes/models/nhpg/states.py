@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import xarray as xr
 
-from cryptobayes.samplers.kernels.compiler import Floats, Ints
+from cryptobayes.arrays import Floats, Ints
 
 
 def order_states(posterior: xr.Dataset) -> xr.Dataset:

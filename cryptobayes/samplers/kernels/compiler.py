@@ -6,15 +6,9 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-import numpy as np
-from numpy.typing import NDArray
-
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
-type Flags = NDArray[np.bool_]
 
 _FOLDER = Path(__file__).parent
-_SOURCES = b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.py")))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(_FOLDER.rglob("*.py")))
 SOURCE_VERSION = int(hashlib.sha256(_SOURCES).hexdigest()[:12], 16)
 
 

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cryptobayes.samplers.kernels.compiler import Floats, Ints, inlined, kernel
-from cryptobayes.samplers.kernels.elementary import exp, log
+from cryptobayes.arrays import Floats, Ints
+from cryptobayes.samplers.kernels.compiler import inlined, kernel
+from cryptobayes.samplers.kernels.numerics.elementary import exp, log
 
 # A state less likely than this cannot be reached: dividing by its chance would overflow.
 _UNREACHABLE = 1e-300

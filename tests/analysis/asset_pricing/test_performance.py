@@ -5,7 +5,7 @@ from scipy import stats
 
 import cryptobayes as cb
 from cryptobayes.analysis.asset_pricing.walk import walk_forward, walk_static
-from cryptobayes.models.ipca import static
+from cryptobayes.models.ipca.classical import static
 from tests.support import quick_fit
 
 START = pd.Timestamp("2020-03-15")

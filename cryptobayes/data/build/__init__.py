@@ -1,0 +1,1 @@
+"""From a coin market to a panel: screens and characteristics."""

@@ -1,0 +1,1 @@
+"""Free sources of series, factors and coin data."""

@@ -1,0 +1,1 @@
+"""Returns of many assets, each beside the characteristics known before it."""

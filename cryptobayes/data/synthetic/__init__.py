@@ -1,0 +1,1 @@
+"""Made-up data: a market with known effects, and surrogate covariates."""

@@ -1,0 +1,105 @@
+"""A made-up market with known effects, to try the models on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.checks import label
+from cryptobayes.data.panel.panel import Panel
+from cryptobayes.display import Summarised
+
+_FIRST_DATE = "2022-01-01"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Market(Summarised):
+    """Simulated data, and the true effects by equation.
+
+    Attributes
+    ----------
+    price, covariates
+        One coin whose returns switch between a calm and a wild state.
+    events
+        A binary series that follows a logit in the same day's covariates.
+    panel
+        Many coins with two latent factors.
+    effects
+        For each of logit, mean, transition, alpha and beta, the terms that truly matter.
+    """
+
+    price: pd.Series
+    covariates: pd.DataFrame
+    events: pd.Series
+    panel: Panel
+    effects: dict[str, tuple[str, ...]]
+
+    def describe(self) -> list[str]:
+        dates = self.price.index
+        return [
+            f"Simulated market, {label(dates[0])} to {label(dates[-1])}",
+            f"one coin's price and events, with the covariates {', '.join(self.covariates)}",
+            f"a panel of {len(self.panel.assets.categories)} coins, with the characteristics "
+            + ", ".join(self.panel.characteristics),
+            *(f"truly in {name}: {', '.join(terms)}" for name, terms in self.effects.items()),
+        ]
+
+
+def simulate_market(seed: int | None = None) -> Market:
+    """Simulate 1,000 days of one coin, and of a panel of 150.
+
+    Examples
+    --------
+    >>> simulate_market(seed=1).effects["mean"]
+    ('equities',)
+    """
+    rng = np.random.default_rng(seed)
+    dates = pd.date_range(_FIRST_DATE, periods=1000, name="date")
+    persistence = {"equities": 0.0, "fear": 0.8, "dollar": 0.5, "gold": 0.9, "hash_rate": 0.0}
+    X = pd.DataFrame(
+        _autoregressive(rng, np.array([*persistence.values()]), len(dates)), dates, [*persistence]
+    )
+    logit = -1.0 + 0.7 * X["equities"] - 0.6 * X["dollar"]
+    events = (rng.logistic(size=len(dates)) < logit).astype(int).rename("event")
+    effects = {
+        "logit": ("equities", "dollar"),
+        "mean": ("equities",),
+        "transition": ("fear",),
+        "alpha": ("liquidity",),
+        "beta": ("size", "momentum"),
+    }
+    return Market(_price(rng, X), X, events, _panel(rng, dates, n_coins=150), effects)
+
+
+def _autoregressive(rng: np.random.Generator, persistence: np.ndarray, n: int) -> np.ndarray:
+    """Stationary AR(1) series of unit variance, with time along the first axis."""
+    values = rng.standard_normal((n, *persistence.shape))
+    for t in range(1, n):
+        values[t] = persistence * values[t - 1] + np.sqrt(1 - persistence**2) * values[t]
+    return values
+
+
+def _price(rng: np.random.Generator, X: pd.DataFrame) -> pd.Series:
+    """Equities lead the return by a day. Fear ends calm spells and prolongs wild ones."""
+    returns, wild = [0.0], False
+    for yesterday in X.iloc[:-1].itertuples():
+        stay_logit = 2.0 + 1.5 * yesterday.fear if wild else 3.0 - 1.5 * yesterday.fear
+        wild ^= bool(rng.logistic() > stay_logit)
+        returns.append(0.005 * yesterday.equities + rng.normal(0, 0.05 if wild else 0.012))
+    return pd.Series(100 * np.exp(np.cumsum(returns)), X.index, name="price")
+
+
+def _panel(rng: np.random.Generator, dates: pd.DatetimeIndex, n_coins: int) -> Panel:
+    """Size and momentum set the betas. Illiquid coins earn more than their betas explain."""
+    names = ["size", "momentum", "liquidity", "volume", "skewness"]
+    scores = _autoregressive(rng, np.full((n_coins, len(names)), 0.95), len(dates))
+    ranks = scores.argsort(axis=1).argsort(axis=1) / (n_coins - 1) - 0.5
+    size, momentum, liquidity = ranks[:-1, :, :3].transpose(2, 0, 1)
+    market, trend = rng.normal([0.05, 0.1], 1, (len(dates) - 1, 1, 2)).transpose(2, 0, 1)
+    returns = -0.006 * liquidity + 0.03 * (1 - size) * market + 0.03 * (momentum + size) * trend
+    returns += rng.normal(0, 0.02, returns.shape)
+    coins = [f"coin_{i:03}" for i in range(n_coins)]
+    index = pd.MultiIndex.from_product([dates, coins], names=["date", "asset"])
+    frame = pd.DataFrame(scores.reshape(-1, len(names)), index, names)
+    frame["ret"] = np.append(np.full(n_coins, np.nan), returns)
+    return Panel(frame.reset_index(), "ret", names, lag=1)

@@ -1,0 +1,1 @@
+"""Our own pieces of PyMC graphs."""

@@ -1,0 +1,1 @@
+"""IPCA by least squares, and static principal components."""

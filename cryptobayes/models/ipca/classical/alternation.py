@@ -1,0 +1,163 @@
+"""Alternating least squares for r_t = Z_t Γ [f_t, h_t], on per-period statistics.
+
+The drivers h_t are observed: the observed factors, then a one if there is an alpha. With the
+factors solved for, a plain alternation is a gradient step in Γ, preconditioned by the normal
+matrix Σ Z'Z ⊗ f f'. L-BFGS adds the curvature that this misses, and lets an old normal matrix
+serve for many steps. Periods run along the last axis.
+"""
+
+from collections import deque
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from cryptobayes.arrays import Floats
+from cryptobayes.errors import InputError
+from cryptobayes.samplers.kernels.numerics import by_period
+
+TOLERANCE = 1e-8
+MAX_ITERATIONS = 2_000
+_MEMORY = 12
+# Relative to the diagonal. It picks the shortest factors when a period has too few assets.
+_RIDGE = 1e-11
+_ROUNDING = 1e-13
+
+
+class Problem(NamedTuple):
+    """The data of a fit with L instruments, M drivers and T periods."""
+
+    gram: Floats  # (L, L, T): Z_t'Z_t
+    managed: Floats  # (L, T): Z_t'r_t, the managed portfolios
+    drivers: Floats  # (M, T)
+
+    def periods(self, span: slice) -> Self:
+        return type(self)(*(array[..., span] for array in self))
+
+    def fitted(self, slopes: Floats) -> Floats:
+        """The managed portfolios that ``slopes`` (L, T) on the instruments imply."""
+        return np.einsum("ijt,jt->it", self.gram, slopes)
+
+    def explained(self, slopes: Floats) -> Floats:
+        """By how much ``slopes`` (L, T) lower each period's sum of squares."""
+        return (slopes * (2 * self.managed - self.fitted(slopes))).sum(axis=0)
+
+
+class Solution(NamedTuple):
+    """Γβ is orthonormal, the drivers' columns are orthogonal to it, and factors are ordered."""
+
+    gamma: Floats  # (L, K + M)
+    factors: Floats  # (K + M, T): the latent ones, then the drivers
+    iterations: int
+    converged: bool
+
+
+class Point(NamedTuple):
+    """A value of Γ, with the best factors for it."""
+
+    gamma: Floats
+    factors: Floats
+    explained: float
+    ascent: Floats  # half the gradient of `explained`
+
+
+def evaluate(problem: Problem, gamma: Floats) -> Point:
+    """Solve every period's regression for its factors."""
+    gram, managed, drivers = problem
+    (n, width), k = gamma.shape, gamma.shape[1] - len(drivers)
+    spread = gamma.T @ gram
+    inner = (gamma[:, :k].T @ spread.reshape(n, -1)).reshape(k, width, managed.shape[1])
+    latent = gamma[:, :k].T @ managed - np.einsum("kmt,mt->kt", inner[:, k:], drivers)
+    root = inner[:, :k].copy()
+    root[range(k), range(k)] += _RIDGE * np.trace(root) + np.finfo(float).tiny
+    by_period.cholesky(root)
+    by_period.solve(root, latent.reshape(k, 1, managed.shape[1]))
+    by_period.back_solve(root, latent)
+    factors = np.ascontiguousarray(np.vstack([latent, drivers]))
+    residual = managed - np.einsum("lkt,kt->lt", spread, factors)
+    ascent = residual @ factors.T
+    explained = np.vdot(gamma, managed @ factors.T + ascent)
+    # Only the ridge gives the gradient a part within the span of Γβ. The objective is flat there,
+    # so L-BFGS would follow that part without end.
+    basis = np.linalg.qr(gamma[:, :k]).Q
+    return Point(gamma, factors, explained, ascent - basis @ (basis.T @ ascent))
+
+
+def first_guess(problem: Problem, n_factors: int) -> Floats:
+    """The principal components of the managed portfolios, and zeros for the drivers."""
+    axes = np.linalg.eigh(problem.managed @ problem.managed.T).eigenvectors[:, ::-1]
+    return np.hstack([axes[:, :n_factors], np.zeros((len(axes), len(problem.drivers)))])
+
+
+def alternate(
+    problem: Problem,
+    start: Floats,
+    tolerance: float = TOLERANCE,
+    max_iterations: int = MAX_ITERATIONS,
+    root: Floats | None = None,
+) -> Solution:
+    """Minimise the squared residuals from ``start``, until an alternation barely moves Γ.
+
+    No step raises the squares: one that would is replaced by a plain alternation. ``root``
+    is the :func:`normal_root` of a similar problem, if one is at hand.
+    """
+    k, point = start.shape[1] - len(problem.drivers), evaluate(problem, start)
+    # Γβ has unit columns. A driver's column is measured by its effect beside the weakest factor's.
+    size = np.sqrt((point.factors**2).sum(axis=1))
+    unit = np.r_[np.ones(k), size[k:] / size[:k].min()] if k else np.zeros(len(size))
+    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    root = normal_root(problem, point.factors) if root is None else root
+    for iteration in range(1, max_iterations + 1):
+        step = _direction(root, point.ascent, history)
+        trial = evaluate(problem, point.gamma + step)
+        if not trial.explained >= point.explained - _ROUNDING * abs(point.explained):
+            root = normal_root(problem, point.factors)
+            history.clear()
+            step = _direction(root, point.ascent, history)
+            trial = evaluate(problem, point.gamma + step)
+        if np.vdot(step, change := point.ascent - trial.ascent) > 0:
+            history.append((step, change))
+        point = trial
+        if np.abs(step * unit).max() < tolerance:
+            return Solution(*identify(point.gamma, point.factors, k), iteration, True)
+        if np.abs(step * unit).max() > 0.1 or iteration % 25 == 0:
+            root = normal_root(problem, point.factors)
+    return Solution(*identify(point.gamma, point.factors, k), max_iterations, False)
+
+
+def normal_root(problem: Problem, factors: Floats) -> Floats:
+    """The Cholesky factor of the normal matrix, Σ_t Z_t'Z_t ⊗ f_t f_t'."""
+    n, k, outer = len(problem.gram), len(factors), by_period.packed_outer(factors).T
+    packed = np.vstack([problem.gram[i, : i + 1] @ outer for i in range(n)])
+    try:
+        return np.linalg.cholesky(by_period.unpack(packed, n, k).reshape(n * k, n * k))
+    except np.linalg.LinAlgError:
+        raise InputError(
+            f"Least squares cannot identify {n * k:,} loadings from these {factors.shape[1]:,} "
+            "periods. Use fewer factors or characteristics, a longer window, or fit()."
+        ) from None
+
+
+def _direction(root: Floats, ascent: Floats, history: deque[tuple[Floats, Floats]]) -> Floats:
+    """L-BFGS's two loops around the alternation's own step."""
+    weights = []
+    for step, change in reversed(history):
+        weights.append(np.vdot(step, ascent) / np.vdot(step, change))
+        ascent = ascent - weights[-1] * change
+    result = cho_solve((root.T, False), ascent.ravel(), check_finite=False).reshape(ascent.shape)
+    for (step, change), weight in zip(history, reversed(weights), strict=True):
+        result += (weight - np.vdot(change, result) / np.vdot(step, change)) * step
+    return result
+
+
+def identify(gamma: Floats, factors: Floats, n_factors: int) -> tuple[Floats, Floats]:
+    """Apply Kelly, Pruitt and Su's normalisation, which leaves Γ f_t as it is."""
+    basis = np.linalg.qr(gamma[:, :n_factors]).Q
+    latent = basis.T @ gamma @ factors
+    rotation = np.linalg.eigh(latent @ latent.T).eigenvectors[:, ::-1]
+    rotation = rotation * np.where(latent.mean(axis=1) @ rotation < 0, -1, 1)
+    driven = gamma[:, n_factors:] - basis @ (basis.T @ gamma[:, n_factors:])
+    return (
+        np.hstack([basis @ rotation, driven]),
+        np.vstack([rotation.T @ latent, factors[n_factors:]]),
+    )

@@ -1,0 +1,1 @@
+"""The logistic regression with selection that accompanies the regime model."""

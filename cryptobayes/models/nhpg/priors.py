@@ -1,0 +1,71 @@
+"""The priors of the regime-switching regression."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from cryptobayes.models.priors import Priors, Selection
+
+
+@dataclass(frozen=True, kw_only=True)
+class NHPGPriors(Priors):
+    """Priors of :class:`NHPG`, for the standardised response and standardised terms.
+
+    A field left at None takes the model's default, and ``model.priors`` shows the result. A price
+    with own history has defaults of its own, chosen for their forecasts. In each pair below the
+    first is that case's, and the second is for any other model.
+
+    Parameters
+    ----------
+    intercept_sd : 0.5, 10
+        The sd of each state's intercept and own lag, in units of that state's σ.
+    mean_slab_sd : 1 with own history, else 10
+        The same for an included covariate.
+    variance_shape, variance_scale : (2, 0.2), (1, 0.01)
+        Each state's σ² is inverse-gamma.
+    transition_intercept_sd, volatility_sd : (1.5, 0.5), (3, 1)
+        In the log odds of staying: the sd of the intercept, and of each own-volatility term.
+    transition_slab_sd
+        The same for an included covariate.
+    allow_for_persistence : True, False
+        Trending covariates easily fit the past, and then spoil forecasts. This multiplies the
+        transition slab of a covariate with autocorrelation ρ by w = sqrt((1 - ρ) / (1 + ρ)), which
+        keeps its effect small, and divides its mean slab by w, so it needs more evidence to enter.
+    scale_sd
+        Of the slope of a state's log σ in each own-volatility term.
+    concentration
+        Of the symmetric Dirichlet prior on where a leaver goes, with three states or more.
+    dof_shape, dof_rate
+        With Student-t tails, the degrees of freedom are 2 plus a gamma variable.
+    mean, transition
+        The priors on which covariates are in each equation.
+    """
+
+    intercept_sd: float | None = None
+    mean_slab_sd: float | None = None
+    variance_shape: float | None = None
+    variance_scale: float | None = None
+    transition_intercept_sd: float | None = None
+    volatility_sd: float | None = None
+    transition_slab_sd: float = 1.0
+    allow_for_persistence: bool | None = None
+    scale_sd: float = 0.15
+    concentration: float = 1.0
+    dof_shape: float = 2.0
+    dof_rate: float = 0.2
+    mean: Selection = Selection()
+    transition: Selection = Selection()
+
+    def completed(self, *, of_price: bool, own_history: bool) -> Self:
+        """These priors with every None replaced by its default."""
+        defaults: dict[str, tuple[Any, Any]] = {
+            "intercept_sd": (0.5, 10.0),
+            "mean_slab_sd": (1.0, 1.0 if own_history else 10.0),
+            "variance_shape": (2.0, 1.0),
+            "variance_scale": (0.2, 0.01),
+            "transition_intercept_sd": (1.5, 3.0),
+            "volatility_sd": (0.5, 1.0),
+            "allow_for_persistence": (True, False),
+        }
+        case = 0 if of_price and own_history else 1
+        unset = (name for name in defaults if getattr(self, name) is None)
+        return replace(self, **{name: defaults[name][case] for name in unset})

@@ -1,0 +1,1 @@
+"""The Bayesian IPCA. Start reading at ``sweep.py``."""

@@ -1,0 +1,1 @@
+"""The regime-switching regression. Start reading at ``sweep.py``."""

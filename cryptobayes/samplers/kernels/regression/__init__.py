@@ -1,0 +1,1 @@
+"""Spike-and-slab regressions: their statistics, jumps and draws."""

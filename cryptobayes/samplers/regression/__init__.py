@@ -1,0 +1,1 @@
+"""Step methods for regressions inside anyone's PyMC model."""
