@@ -39,6 +39,7 @@ LARGEST_PANEL = "largest panel"
 NO_WORK = "ConvergenceWarning InputError IPCAPriors LogitPriors NHPGPriors Selection samplers"
 HOOKS = """chain chances continue_from declare derive describe describe_data design_rows each_draw
     extended initial_values log_densities measure_history modelled_series observed_part
+    held measure set_constants varied
     ready_to_fit replicate replications sample_prior simulate_ahead state_means state_probabilities
     step structure total_log_likelihood updated with_chances with_response with_surrogates"""
 

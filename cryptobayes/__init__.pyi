@@ -65,13 +65,13 @@ from .data.synthetic.market import simulate_market as simulate_market
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .models.fitting.fit import Fit as Fit
-from .models.fitting.storage import load as load
 from .models.forecast import Forecast as Forecast
 from .models.graph.hidden_markov import HiddenMarkov as HiddenMarkov
 from .models.ipca.classical.least_squares import LeastSquares as LeastSquares
 from .models.ipca.classical.static import static_pca as static_pca
 from .models.ipca.model import IPCA as IPCA
 from .models.ipca.priors import IPCAPriors as IPCAPriors
+from .models.loading import load as load
 from .models.logit.model import Logit as Logit
 from .models.logit.priors import LogitPriors as LogitPriors
 from .models.nhpg.model import NHPG as NHPG

@@ -15,7 +15,11 @@ MAX_HORIZON = 10_000
 
 def label(value: object) -> str:
     """Show an index entry in a message."""
-    return f"{value:%Y-%m-%d}" if isinstance(value, pd.Timestamp) else f"row {value!r}"
+    if not isinstance(value, pd.Timestamp):
+        return f"row {value!r}"
+    if value == value.normalize():
+        return f"{value:%Y-%m-%d}"
+    return f"{value:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
 
 def check_count(value: object, name: str, lowest: int, highest: int) -> None:

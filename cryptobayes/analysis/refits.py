@@ -52,6 +52,7 @@ def fit_all[K: Hashable, M: Model](
     for model in models.values():
         check_model(model)
     _check_settings(settings)
+    models = {name: model.ready_to_fit() for name, model in models.items()}
     rng = generator(seed)
     seed = int(rng.integers(2**63)) if seed is rng else seed
     tasks = [(name, model, seed, settings) for name, model in models.items()]

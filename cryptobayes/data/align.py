@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import check_choice, check_count, label
-from cryptobayes.data.calendar import WEEKDAYS, DateLike, check_span, infer_period, parse_span
+from cryptobayes.data.calendar import WEEKDAYS, Calendar, DateLike, check_span, parse_span
 from cryptobayes.data.frames import checked_frame, checked_series
 from cryptobayes.errors import InputError
 
@@ -191,7 +191,7 @@ def _by_period(values: pd.Series, rule: str, how: str) -> pd.Series:
     periods = values.resample(rule)
     result = periods.agg(how).where(periods.count() > 0)
     try:
-        step = infer_period(values.index, "The data")
+        step = Calendar.infer(values.index, "The data").step
     except InputError:
         step = _DAY
     # Judged by the series' own step, a business-day series has seen the week out on Friday.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
-from cryptobayes.data.calendar import DateLike, describe_period, infer_period, parse_span
+from cryptobayes.data.calendar import Calendar, DateLike, parse_span
 from cryptobayes.errors import InputError
 
 MAX_ROWS = 1_000_000
@@ -36,7 +36,7 @@ class Sample:
     def period(self) -> pd.DateOffset:
         if not isinstance(self.dates, pd.DatetimeIndex):
             raise InputError("This needs a response that is indexed by date.")
-        return self.dates.freq or infer_period(self.dates, "the response")
+        return self.dates.freq or Calendar.infer(self.dates, "the response").step
 
     def recent(self, origins: np.ndarray) -> np.ndarray:
         """The last ``lag`` rows of covariates, at least one, at each position in the dates."""
@@ -48,7 +48,7 @@ class Sample:
         span = f"{len(self.dates):,} rows"
         if isinstance(self.dates, pd.DatetimeIndex):
             if self.dates.freq:
-                span = f"{len(self.dates):,} {describe_period(self.period)} periods"
+                span = f"{len(self.dates):,} {Calendar(self.period).name} periods"
             span += f", {label(self.dates[0])} to {label(self.dates[-1])}"
         if missing := self.response.isna().sum():
             span += f", {missing:,} of them missing"
@@ -62,7 +62,7 @@ def on_calendar(series: pd.Series, name: str) -> pd.Series:
         raise InputError(
             f"{name} spans more than {MAX_ROWS:,} days. Check its first and last date."
         )
-    return series.asfreq(infer_period(series.index, name))
+    return series.asfreq(Calendar.infer(series.index, name).step)
 
 
 def log_prices(price: pd.Series, start: DateLike | None, end: DateLike | None) -> pd.Series:

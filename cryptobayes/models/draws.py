@@ -1,12 +1,14 @@
 """Label posterior draws, and summarise them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from cryptobayes.errors import InputError
+
+type Draw = Mapping[str, np.ndarray]  # each free variable's value
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 DRAW_DIMS = ("chain", "draw")

@@ -1,8 +1,8 @@
-"""A model as JSON and plain arrays, and back. Decoding builds only the types that are listed."""
+"""A model as JSON and plain arrays, and back. Decoding builds only registered records."""
 
 import dataclasses
 import datetime
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,39 +13,39 @@ from cryptobayes.data.panel.cross_sections import CrossSections, Rows
 from cryptobayes.data.panel.pairing import Contents
 from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
-from cryptobayes.models import series_model
-from cryptobayes.models.ipca import constants as ipca
-from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.models.ipca.priors import IPCAPriors
-from cryptobayes.models.logit.model import Logit
-from cryptobayes.models.logit.priors import LogitPriors
-from cryptobayes.models.nhpg.model import NHPG
-from cryptobayes.models.nhpg.priors import NHPGPriors
-from cryptobayes.models.own_history import OwnHistory
-from cryptobayes.models.priors import Selection
-from cryptobayes.models.scaling import Scaling
-from cryptobayes.samplers.kernels.nhpg.history import Autoregression
 
-# These names, and these types' fields, are the file format. Changing one needs a migration.
-RECORDS: dict[str, Any] = {
-    "Logit": Logit,
-    "NHPG": NHPG,
-    "IPCA": IPCA,
-    "LogitPriors": LogitPriors,
-    "NHPGPriors": NHPGPriors,
-    "IPCAPriors": IPCAPriors,
-    "Selection": Selection,
-    "SeriesConstants": series_model.Constants,
-    "IPCAConstants": ipca.Constants,
-    "Scaling": Scaling,
-    "OwnHistory": OwnHistory,
-    "Autoregression": Autoregression,
-    "PanelContents": Contents,
-    "CrossSections": CrossSections,
-    "Rows": Rows,
-}
-_NAMES = {kind: name for name, kind in RECORDS.items()}
-_BUILDERS: dict[str, Any] = RECORDS | {
+# The records' names and fields are the file format. Where their classes live is not.
+RECORDS: dict[str, Any] = {}
+_NAMES: dict[type, str] = {}
+_ADDED: dict[str, Mapping[str, Any]] = {}
+
+
+def record[T: type](name: str, added: Mapping[str, Any] | None = None) -> Callable[[T], T]:
+    """Register a dataclass or a named tuple, so that saved fits may hold it.
+
+    Parameters
+    ----------
+    name
+        What files call it.
+    added
+        For each field that older files lack, the value that stands for what they meant.
+    """
+
+    def register(kind: T) -> T:
+        RECORDS[name] = kind
+        _NAMES[kind] = name
+        _ADDED[name] = added or {}
+        return kind
+
+    return register
+
+
+# The data layer knows nothing of saved fits, so its records are registered here.
+record("PanelContents")(Contents)
+record("CrossSections")(CrossSections)
+record("Rows")(Rows)
+
+_BUILDERS: dict[str, Any] = {
     "Panel": lambda contents: Panel._of(contents),
     "DataFrame": pd.DataFrame,
     "Series": pd.Series,
@@ -117,4 +117,7 @@ def decode(description: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if description["type"] == "Array":
         return arrays[description["name"]]
     fields = {key: decode(part, arrays) for key, part in description["fields"].items()}
-    return _BUILDERS[description["type"]](**fields)
+    name = description["type"]
+    if name in RECORDS:
+        return RECORDS[name](**{**_ADDED[name], **fields})
+    return _BUILDERS[name](**fields)

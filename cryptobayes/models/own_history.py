@@ -7,6 +7,7 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
+from cryptobayes.models.encoding import record
 from cryptobayes.models.scaling import Scaling
 from cryptobayes.samplers.kernels.nhpg.history import Autoregression, remember
 
@@ -16,7 +17,10 @@ VOLATILITY_TERMS = tuple(f"own_volatility_{half_life}" for half_life in HALF_LIV
 # Later or simulated volatility counts up to this multiple of the training window's highest.
 _HEADROOM = 1.5
 
+record("Autoregression")(Autoregression)
 
+
+@record("OwnHistory")
 class OwnHistory(NamedTuple):
     """Constants of the training window that turn a series into a residual and own-history terms."""
 

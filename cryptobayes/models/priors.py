@@ -3,20 +3,19 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_positive
 from cryptobayes.errors import InputError
-
-if TYPE_CHECKING:
-    from cryptobayes.models.equation import Equation
+from cryptobayes.models.encoding import record
 
 _EVEN = 0.5
 
 
+@record("Selection")
 @dataclass(frozen=True)
 class Selection:
     """The prior on which terms an equation includes. Give at most one of the first three.
@@ -110,17 +109,18 @@ class Priors:
             elif value is not None or field.default is not None:
                 check_positive(value, field.name)
 
-    def varied(self, equation: "Equation", chances: Mapping[str, float], scale: float = 1) -> Self:
+    def varied(self, equation: str, chances: Mapping[str, float], scale: float = 1) -> Self:
         """These priors with other chances for an equation's candidates, and its slab rescaled."""
         check_positive(scale, "A slab's scale")
-        named = hasattr(self, equation.name)
-        selection, slab = (
-            (equation.name, f"{equation.name}_slab_sd") if named else ("selection", "slab_sd")
-        )
-        certain = {term: p for term, p in equation.selection.by_term().items() if p in (0, 1)}
+        if hasattr(self, equation):
+            selection_field, slab_field = equation, f"{equation}_slab_sd"
+        else:
+            selection_field, slab_field = "selection", "slab_sd"
+        selection = getattr(self, selection_field)
+        certain = {term: p for term, p in selection.by_term().items() if p in (0, 1)}
         changes: dict[str, Any] = {
-            selection: Selection({**chances, **certain}, always=equation.selection.always),
-            slab: scale * getattr(self, slab),
+            selection_field: Selection({**chances, **certain}, always=selection.always),
+            slab_field: scale * getattr(self, slab_field),
         }
         return replace(self, **changes)
 

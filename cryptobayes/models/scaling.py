@@ -7,8 +7,10 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
+from cryptobayes.models.encoding import record
 
 
+@record("Scaling")
 class Scaling(NamedTuple):
     """Each column's mean, standard deviation and range over the training window."""
 

@@ -1,6 +1,6 @@
 """What the two models of a single series share: a response, lagged covariates and own history."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -9,12 +9,13 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_count, label
-from cryptobayes.data.calendar import DateLike, describe_period, infer_period
+from cryptobayes.data.calendar import Calendar, DateLike
 from cryptobayes.data.frames import checked_frame, checked_series
 from cryptobayes.data.sample import Sample, on_calendar, select_sample
 from cryptobayes.data.synthetic.surrogates import surrogate_series
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model
+from cryptobayes.models.encoding import record
 from cryptobayes.models.future import CovariateProcess
 from cryptobayes.models.own_history import OwnHistory
 from cryptobayes.models.scaling import Scaling
@@ -24,7 +25,8 @@ _MARGIN = 1.0  # standard deviations past the training range
 _TRENDING = 0.9  # autocorrelation
 
 
-class Constants(NamedTuple):
+@record("SeriesConstants")
+class SeriesConstants(NamedTuple):
     """What is measured once on the training window."""
 
     covariates: Scaling
@@ -64,12 +66,15 @@ class SeriesModel(Model):
         X = pd.DataFrame(index=y.index) if self.X is None else self.X
         object.__setattr__(self, "y", y)
         object.__setattr__(self, "X", checked_frame(X, "X", dated=self._needs_calendar))
-        if self.constants is None:
-            scaling = Scaling.measure(self.sample.covariates)
-            persistence = CovariateProcess.measure(self.sample.known).persistence
-            measured = Constants(scaling, persistence, self.measure_history())
-            object.__setattr__(self, "constants", measured)
+        self.set_constants()
         _ = self.equations
+
+    def measure(self) -> SeriesConstants:
+        return SeriesConstants(
+            covariates=Scaling.measure(self.sample.covariates),
+            persistence=CovariateProcess.measure(self.sample.known).persistence,
+            history=self.measure_history(),
+        )
 
     @cached_property
     def sample(self) -> Sample:
@@ -82,7 +87,7 @@ class SeriesModel(Model):
         return self.sample.dates
 
     def with_covariates(self, X: pd.DataFrame | None) -> Self:
-        return replace(self, X=X, constants=None)
+        return self.varied(X=X)
 
     def with_surrogates(self, rng: np.random.Generator) -> Self:
         return self.with_covariates(surrogate_series(self.sample.known, rng))
@@ -91,13 +96,13 @@ class SeriesModel(Model):
         newer = checked_series(data, "the newer series")
         y = newer.combine_first(self.y[self.y.index <= max([self.dates[-1], *newer.index[:1]])])
         X = self.X if X is None else checked_frame(X, "the newer X").combine_first(self.X)
-        if (period := infer_period(y.index, "the updated series")) != self.sample.period:
+        if (period := Calendar.infer(y.index, "the updated series").step) != self.sample.period:
             raise InputError(
-                f"The newer data are {describe_period(period)} ({period.freqstr}), but the model "
-                f"is {describe_period(self.sample.period)} ({self.sample.period.freqstr})."
+                f"The newer data are {Calendar(period).name} ({period.freqstr}), but the model "
+                f"is {Calendar(self.sample.period).name} ({self.sample.period.freqstr})."
             )
         X = pd.DataFrame(X)[self.sample.known.columns]
-        return replace(self, y=y, X=X, start=self.dates[0], end=None)
+        return self.held(y=y, X=X, start=self.dates[0], end=None)
 
     def describe_data(self) -> list[str]:
         """The span and the timing, for the summary."""
@@ -112,7 +117,7 @@ class SeriesModel(Model):
 
     def extended(self, end: DateLike | None) -> Self:
         _ = self.sample.period
-        return replace(self, start=self.dates[0], end=end)
+        return self.held(start=self.dates[0], end=end)
 
     @property
     def _needs_calendar(self) -> bool:

@@ -3,7 +3,7 @@ import datetime
 import pandas as pd
 import pytest
 
-from cryptobayes.data.calendar import describe_period, infer_period, parse_span
+from cryptobayes.data.calendar import Calendar, parse_span
 from cryptobayes.errors import InputError
 
 
@@ -18,8 +18,10 @@ from cryptobayes.errors import InputError
     ],
 )
 def test_a_calendar_is_found_despite_holes(code, name):
-    period = infer_period(pd.date_range("2020-01-01", periods=30, freq=code).delete([7, 8]), "x")
-    assert (period.freqstr, describe_period(period)) == (code, name)
+    calendar = Calendar.infer(
+        pd.date_range("2020-01-01", periods=30, freq=code).delete([7, 8]), "x"
+    )
+    assert (calendar.step.freqstr, calendar.name) == (code, name)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,7 @@ def test_a_calendar_is_found_despite_holes(code, name):
 )
 def test_dates_without_a_calendar(dates, message):
     with pytest.raises(InputError, match=message):
-        infer_period(pd.to_datetime(dates), "x")
+        Calendar.infer(pd.to_datetime(dates), "x")
 
 
 @pytest.mark.parametrize(

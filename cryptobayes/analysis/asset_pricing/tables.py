@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cryptobayes.analysis.newey_west import Regression, newey_west
 from cryptobayes.checks import check_count, label
-from cryptobayes.data.calendar import describe_period
+from cryptobayes.data.calendar import Calendar
 from cryptobayes.errors import InputError
 
 INTERVAL = (0.05, 0.95)
@@ -30,7 +30,7 @@ def regress(y: pd.Series, X: pd.DataFrame | None, period: pd.DateOffset) -> Regr
     n_terms = 1 if X is None else 1 + X.shape[1]
     if len(y) < n_terms + 2:
         raise InputError(f"A regression on {n_terms} terms needs more than these {len(y)} periods.")
-    lags = min(_LAGS[describe_period(period)], len(y) // 4)
+    lags = min(_LAGS[Calendar(period).name], len(y) // 4)
     return newey_west(y, None if X is None else X.loc[y.index], lags)
 
 

@@ -54,10 +54,7 @@ def choose(
         model.window(dates[0], dates[first - 1]),
         list(itertools.product(*varied.values())),
     )
-    models = [
-        dataclasses.replace(training, constants=None, **dict(zip(varied, each, strict=True)))
-        for each in grid
-    ]
+    models = [training.varied(**dict(zip(varied, each, strict=True))) for each in grid]
     for each in models:
         scoring_of(each).check(each, [1])
     score = functools.partial(Fit.log_predictive, end=dates[-1])

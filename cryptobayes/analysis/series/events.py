@@ -1,7 +1,6 @@
 """The logit's tables: how well it replicates the events, threshold by threshold."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,7 +91,7 @@ def logit_thresholds(
     thresholds = np.atleast_1d(thresholds).tolist()
     if model.threshold is None or not 0 < len(thresholds) <= 1_000:
         raise InputError("This needs a model from Logit.from_prices, and 1 to 1,000 thresholds.")
-    models = [replace(model, threshold=threshold, constants=None) for threshold in thresholds]
+    models = [model.varied(threshold=threshold) for threshold in thresholds]
     options.setdefault("draws", 2_000)
     results = fit_each(models, _tables, description="Thresholds", **options)
     errors, chances = (

@@ -8,8 +8,7 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_choice
-from cryptobayes.models.base import Draw
-from cryptobayes.models.draws import DRAW_DIMS, by_draw, summarise
+from cryptobayes.models.draws import DRAW_DIMS, Draw, by_draw, summarise
 from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.nhpg.model import NHPG
 

@@ -19,7 +19,7 @@ from cryptobayes.data.build.characteristics import (
 from cryptobayes.data.build.extras import SOCIAL, lay_out_equity, lay_out_extra
 from cryptobayes.data.build.rolling import positive, shift
 from cryptobayes.data.build.timing import Timing
-from cryptobayes.data.calendar import WEEKDAYS, DateLike, describe_period, infer_period, parse_span
+from cryptobayes.data.calendar import WEEKDAYS, Calendar, DateLike, parse_span
 from cryptobayes.data.long_frame import (
     LongFrame,
     checked_groups,
@@ -193,7 +193,7 @@ def _days(table: LongFrame, last: pd.Timestamp | None) -> pd.DatetimeIndex:
     dates = table.dates[table.dates.slice_indexer(None, last)]
     if dates.empty:
         raise InputError(f"The market starts on {label(table.dates[0])}, after end={label(last)}.")
-    calendar = describe_period(infer_period(dates, "The market"))
+    calendar = Calendar.infer(dates, "The market").name
     if calendar != "daily":
         raise InputError(
             f"The market has {calendar} dates, and build_panel needs all seven days of the week. "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
-from cryptobayes.data.calendar import infer_period
+from cryptobayes.data.calendar import Calendar
 from cryptobayes.data.long_frame import LongFrame
 from cryptobayes.data.panel.cross_sections import CrossSections, rank_cross_sections
 from cryptobayes.errors import InputError
@@ -36,7 +36,7 @@ def pair(
     facts: tuple[str | None, ...],
 ) -> Contents:
     """Put each row's characteristics beside the return that comes ``lag`` periods later."""
-    period = infer_period(table.dates, "The panel")
+    period = Calendar.infer(table.dates, "The panel").step
     calendar = pd.date_range(table.dates[0], table.dates[-1] + period, freq=period, unit="us")
     position = calendar.get_indexer(table.dates)[table.day]
     key = position * len(table.assets) + table.asset

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cryptobayes.checks import check_count, label
-from cryptobayes.data.calendar import DateLike, describe_period, parse_span
+from cryptobayes.data.calendar import Calendar, DateLike, parse_span
 from cryptobayes.data.long_frame import (
     KEYS,
     checked_groups,
@@ -281,7 +281,7 @@ class Panel(Summarised):
 
     def describe(self) -> list[str]:
         lines = [
-            f"Panel: {len(self.dates):,} {describe_period(self.period)} periods from "
+            f"Panel: {len(self.dates):,} {Calendar(self.period).name} periods from "
             f"{label(self.dates[0])} to {label(self.dates[-1])}, "
             f"{len(self.assets.categories):,} assets, {len(self.returns):,} rows",
             f"{len(self.characteristics)} characteristics in {len(self.groups)} groups",

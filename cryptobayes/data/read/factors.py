@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
-from cryptobayes.data.calendar import describe_period
+from cryptobayes.data.calendar import Calendar
 from cryptobayes.data.frames import checked_frame
 from cryptobayes.errors import InputError
 
@@ -92,7 +92,7 @@ def per_period(
 def _check_spacing(around: pd.DatetimeIndex, calendar: pd.DatetimeIndex, name: str) -> None:
     gaps, longest = around[1:] - around[:-1], (calendar[1:] - calendar[:-1]).max()
     if len(gaps) > 4 and gaps.min() > longest:
-        kind = describe_period(calendar.freq)
+        kind = Calendar(calendar.freq).name
         raise InputError(f"{name} has its dates too far apart for a {kind} panel.")
     if len(gaps) and gaps.max() > max(longest, _LONGEST_GAP):
         at = int(np.argmax(gaps))

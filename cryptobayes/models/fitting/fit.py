@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -20,15 +20,13 @@ from cryptobayes.data.calendar import DateLike
 from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.draws import by_draw
+from cryptobayes.models.fitting import storage
 from cryptobayes.models.fitting.convergence import diagnose, explain_failure, shortfall
 from cryptobayes.models.fitting.indicators import median_terms, ranked_models, visits
+from cryptobayes.models.fitting.interface import ModelInterface
 from cryptobayes.models.fitting.sampling import Sampling, sample
 from cryptobayes.models.forecast import Forecast
 from cryptobayes.seeds import Seed, generator
-
-if TYPE_CHECKING:
-    from cryptobayes.models.base import Model
-
 
 _RETUNE = 50
 _TERMS_SHOWN = 12
@@ -39,7 +37,7 @@ _log = logging.getLogger("pymc")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit[M: Model](Summarised):
+class Fit[M: ModelInterface](Summarised):
     """A model and its posterior draws.
 
     Attributes
@@ -94,9 +92,7 @@ class Fit[M: Model](Summarised):
 
         An existing file is replaced only once the new one is whole.
         """
-        from cryptobayes.models.fitting.storage import save
-
-        save(self, path)
+        storage.save(self.model, self.idata, path)
 
     def extend(
         self,
@@ -188,7 +184,10 @@ class Fit[M: Model](Summarised):
             return self.model.fit(**settings)
         visited = visits(self.indicators)
         chosen = median_terms(visited) if model == "median" else ranked_models(visited)[0].iloc[0]
-        return self.model.with_chances(lambda equation: chosen[equation.name]).fit(**settings)
+        narrowed = self.model.with_chances(
+            lambda equation: chosen[equation.name].reindex(equation.candidates, fill_value=False)
+        )
+        return narrowed.fit(**settings)
 
     def forecast(
         self,
@@ -275,7 +274,9 @@ def check_fit(fit: object, kind: type = object) -> None:
         raise InputError(f"This needs a fit of {kind.__name__}, not of {type(fit.model).__name__}.")
 
 
-def fit_model[M: Model](model: M, settings: Sampling, seed: Seed, *, may_rerun: bool) -> Fit[M]:
+def fit_model[M: ModelInterface](
+    model: M, settings: Sampling, seed: Seed, *, may_rerun: bool
+) -> Fit[M]:
     """Sample, try once more with longer sweeps if that is all it lacks, and warn if it fails."""
     seed = secrets.randbits(64) if seed is None else seed
     rng = generator(seed)
@@ -293,7 +294,7 @@ def fit_model[M: Model](model: M, settings: Sampling, seed: Seed, *, may_rerun: 
     return _judged(fit)
 
 
-def _judged[M: Model](fit: Fit[M]) -> Fit[M]:
+def _judged[M: ModelInterface](fit: Fit[M]) -> Fit[M]:
     """Give the one warning that a fit may need."""
     (chains, draws), message = fit.posterior["loglik"].shape, ""
     if not fit.complete:
@@ -305,7 +306,7 @@ def _judged[M: Model](fit: Fit[M]) -> Fit[M]:
     return fit
 
 
-def finished[M: Model](fit: Fit[M]) -> Fit[M]:
+def finished[M: ModelInterface](fit: Fit[M]) -> Fit[M]:
     """Pass Ctrl-C on, where the fit is only a part of a larger job."""
     if not fit.complete:
         raise KeyboardInterrupt

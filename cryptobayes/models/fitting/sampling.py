@@ -1,13 +1,11 @@
 """The one routine that samples a model: ``pm.sample`` with the model's own step."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -16,10 +14,8 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from cryptobayes.checks import check_count, check_storage, label
+from cryptobayes.models.fitting.interface import ModelInterface
 from cryptobayes.samplers.base import INTERPRETED
-
-if TYPE_CHECKING:
-    from cryptobayes.models.base import Model
 
 _FEWEST_DRAWS = 4
 
@@ -36,7 +32,7 @@ class Sampling(NamedTuple):
     warm_start: xr.Dataset | None = None  # a posterior, whose last draws start the chains
 
 
-def sample(model: Model, settings: Sampling, rng: np.random.Generator) -> xr.DataTree:
+def sample(model: ModelInterface, settings: Sampling, rng: np.random.Generator) -> xr.DataTree:
     """Return labelled draws; after Ctrl-C, those so far, with ``complete`` set to 0."""
     draws, tune, chains, cores, sweeps, progressbar, warm_start = settings
     cores = _available_cores() if cores is None else cores
@@ -120,7 +116,7 @@ def _stopping_between_draws(step: Any) -> Iterator[Callable[..., None]]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _warm(model: Model, earlier: xr.Dataset, chains: int) -> list[dict[str, Any]]:
+def _warm(model: ModelInterface, earlier: xr.Dataset, chains: int) -> list[dict[str, Any]]:
     """Each chain's initial values: an earlier chain's last draw, where its labels are the same."""
     graph, last = model.pymc, earlier.isel(draw=-1)
     names = [

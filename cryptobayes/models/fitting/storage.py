@@ -11,14 +11,14 @@ import xarray as xr
 
 from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import decode, encode
-from cryptobayes.models.fitting.fit import Fit
+from cryptobayes.models.fitting.interface import ModelInterface
 
 FORMAT_VERSION = 1
 _GROUP = "cryptobayes"
 _LIBRARIES = ("cryptobayes", "pymc", "pytensor", "arviz", "numba", "numpy", "pandas", "xarray")
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+def save(model: ModelInterface, idata: xr.DataTree, path: str | os.PathLike[str]) -> None:
     """See :meth:`Fit.save`."""
     path = Path(path).expanduser().resolve()
     if path.is_dir() or not path.parent.is_dir():
@@ -26,11 +26,11 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, np.ndarray] = {}
     attrs = {
         "format_version": FORMAT_VERSION,
-        "model": json.dumps(encode(fit.model, arrays)),
+        "model": json.dumps(encode(model, arrays)),
         "libraries": json.dumps({name: version(name) for name in _LIBRARIES}),
     }
     variables = {key: ([f"{key}_{i}" for i in range(a.ndim)], a) for key, a in arrays.items()}
-    tree = fit.idata.map_over_datasets(_with_text_labels)
+    tree = idata.map_over_datasets(_with_text_labels)
     tree[_GROUP] = xr.Dataset(variables, attrs=attrs)
 
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
@@ -49,8 +49,8 @@ def _with_text_labels(group: xr.Dataset) -> xr.Dataset:
     return group.assign_coords({key: [str(label) for label in index] for key, index in odd.items()})
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that :meth:`Fit.save` wrote. The file holds data only, and no code is run."""
+def read(path: str | os.PathLike[str]) -> tuple[ModelInterface, xr.DataTree]:
+    """The model and the draws that :func:`save` wrote."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
@@ -66,8 +66,8 @@ def load(path: str | os.PathLike[str]) -> Fit:
         raise InputError(f"{path} was saved by a newer cryptobayes. Upgrade to open it.")
     try:
         arrays = {str(key): array.to_numpy() for key, array in stored.items()}
-        fit = Fit(decode(json.loads(stored.attrs["model"]), arrays), tree.drop_nodes(_GROUP))
-        _ = fit.posterior[["loglik", *(rv.name for rv in fit.model.pymc.free_RVs)]]
+        model = decode(json.loads(stored.attrs["model"]), arrays)
+        _ = tree["posterior"].to_dataset()[["loglik", *(rv.name for rv in model.pymc.free_RVs)]]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: part of the fit is missing ({error!r}).") from error
-    return fit
+    return model, tree.drop_nodes(_GROUP)

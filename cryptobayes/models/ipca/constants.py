@@ -7,11 +7,13 @@ import pandas as pd
 
 from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
+from cryptobayes.models.encoding import record
 
 MIN_COVERAGE = 0.5
 
 
-class Constants(NamedTuple):
+@record("IPCAConstants")
+class IPCAConstants(NamedTuple):
     """The units of the model, and the characteristics that it can use."""
 
     scale: float  # the returns' standard deviation
@@ -21,7 +23,7 @@ class Constants(NamedTuple):
     unit_variance: float | None = None  # the clock's, once the dates run past the window
 
 
-def measure(panel: Panel, observed: pd.DataFrame) -> Constants:
+def measure(panel: Panel, observed: pd.DataFrame) -> IPCAConstants:
     """From the modelled dates, and the observed factors' returns on them."""
     if len(panel.dates) < 2 or not np.ptp(panel.returns) > 0:
         raise InputError("IPCA needs returns that vary, over at least two periods.")
@@ -29,4 +31,4 @@ def measure(panel: Panel, observed: pd.DataFrame) -> Constants:
         raise InputError(f"The observed factor {name!r} never varies in this window. Drop it.")
     usable = (panel.coverage >= MIN_COVERAGE) & panel.instruments.any(axis=0)[1:]
     names, scale = tuple(usable.index[usable]), float(panel.returns.std())
-    return Constants(scale, names, tuple(observed.columns), tuple(observed.std()))
+    return IPCAConstants(scale, names, tuple(observed.columns), tuple(observed.std()))

@@ -9,8 +9,8 @@ import xarray as xr
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_storage
+from cryptobayes.data.calendar import Calendar
 from cryptobayes.models.draws import DRAW_DIMS, by_draw
-from cryptobayes.models.future import future_dates
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.forecast import PanelForecast
 from cryptobayes.models.ipca.normalise import normalise
@@ -77,7 +77,7 @@ def forecast(model: IPCA, posterior: xr.Dataset, rng: np.random.Generator) -> Pa
     check_storage(3 * len(upcoming) * posterior["loglik"].size, "The forecast's draws")
     history, lengths = model.design.observed, model.statistics.lengths
     design = Design(upcoming.to_numpy(), np.array([0, len(upcoming)]), history[-1:])
-    date = future_dates(model.dates[-1], model.panel.period, 1)
+    date = Calendar(model.panel.period).after(model.dates[-1], 1)
     coords = {"date": date, "asset": upcoming.index.to_numpy()}
 
     def draw(theta: Structure) -> Floats:

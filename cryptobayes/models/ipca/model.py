@@ -19,18 +19,20 @@ import xarray as xr
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_choice, check_count, check_storage, label
-from cryptobayes.data.calendar import DateLike, describe_period
+from cryptobayes.data.calendar import Calendar, DateLike
 from cryptobayes.data.panel.panel import Panel
 from cryptobayes.data.read.factors import checked_factors, per_period
 from cryptobayes.data.synthetic.surrogates import PREFIX, with_surrogate_characteristics
 from cryptobayes.errors import InputError
-from cryptobayes.models.base import Draw, Model
+from cryptobayes.models.base import Model
+from cryptobayes.models.draws import Draw
+from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.ipca import derive, graph
 from cryptobayes.models.ipca.classical.alternation import MAX_ITERATIONS, TOLERANCE, Problem
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares, fit_least_squares
 from cryptobayes.models.ipca.clock import ClockedDesign, unit_variance
-from cryptobayes.models.ipca.constants import Constants, measure
+from cryptobayes.models.ipca.constants import IPCAConstants, measure
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.forecast import PanelForecast
 from cryptobayes.models.ipca.priors import IPCAPriors
@@ -49,6 +51,7 @@ MAX_LOADINGS = 3_000
 _TAILS = {"clock": "", "normal": ", and all periods alike", "student": ", and Student-t periods"}
 
 
+@record("IPCA")
 @dataclass(frozen=True, eq=False, repr=False)
 class IPCA(Model):
     """A factor model whose alphas and betas are linear in ranked characteristics.
@@ -103,14 +106,18 @@ class IPCA(Model):
             raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
         if self.observed is not None:
             object.__setattr__(self, "observed", checked_factors(self.observed, "observed"))
-        if self.constants is None or tuple(self.constants.observed) != self.observed_names:
-            object.__setattr__(self, "constants", measure(self.sample, self._observed_returns))
+        if self.constants is not None and tuple(self.constants.observed) != self.observed_names:
+            object.__setattr__(self, "constants", None)
+        self.set_constants()
         n, g = len(self.instruments), len(self.observed_names)
         check_count(g, f"The observed factors (with {n} instruments)", 0, MAX_LOADINGS // n)
         fewest, most = 0 if g or self.alpha else 1, min(n, MAX_LOADINGS // n - g)
         check_count(self.factors, f"factors (with {n} instruments)", fewest, most)
         check_storage(len(self.dates) * n * n, "The statistics of so many periods and instruments")
         _ = self.equations
+
+    def measure(self) -> IPCAConstants:
+        return measure(self.sample, self._observed_returns)
 
     @cached_property
     def sample(self) -> Panel:
@@ -160,7 +167,7 @@ class IPCA(Model):
 
     def with_covariates(self, X: pd.DataFrame) -> Self:
         """A fresh model of the same returns; ``X`` has date, asset and the new characteristics."""
-        return replace(self, panel=self.panel.with_characteristics(X), constants=None)
+        return self.varied(panel=self.panel.with_characteristics(X))
 
     def least_squares(
         self, *, tolerance: float = TOLERANCE, max_iterations: int = MAX_ITERATIONS
@@ -254,7 +261,7 @@ class IPCA(Model):
         lines = [
             f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
             + _TAILS[self.tails],
-            f"{len(self.dates):,} {describe_period(panel.period)} periods, {label(self.dates[0])} "
+            f"{len(self.dates):,} {Calendar(panel.period).name} periods, {label(self.dates[0])} "
             f"to {label(self.dates[-1])}: {len(panel.returns):,} returns of "
             f"{len(panel.assets.categories):,} assets",
             f"{len(self.instruments) - 1} characteristics in {len(groups)} groups at t-1 "
@@ -296,10 +303,6 @@ class IPCA(Model):
         return self.constants.scale * self.design.replicate(rng, self.structure(draw))
 
     def with_surrogates(self, rng: np.random.Generator) -> Self:
-        kept = self.constants.characteristics
-        constants = self.constants._replace(
-            characteristics=(*kept, *(PREFIX + name for name in kept))
-        )
         panel = with_surrogate_characteristics(self.sample, rng)
         chances = {
             PREFIX + name: chance
@@ -307,7 +310,7 @@ class IPCA(Model):
             for name, chance in zip(equation.candidates, equation.chances, strict=True)
         }
         # The real terms are held in, so only the surrogates are candidates.
-        return replace(self, panel=panel, constants=constants).with_chances(
+        return self.varied(panel=panel).with_chances(
             lambda equation: [chances.get(name, 1.0) for name in equation.candidates]
         )
 
@@ -319,26 +322,20 @@ class IPCA(Model):
             raise InputError("Update an IPCA fit with one newer Panel, of the same frequency.")
         for name in set(self.constants.characteristics) - set(data.characteristics):
             raise InputError(f"The newer panel lacks the characteristic {name!r}.")
-        return replace(self, panel=data, end=None, constants=self._held_constants)
+        return self.held(panel=data, end=None)
 
     def extended(self, end: DateLike | None) -> Self:
         # Periods are independent given the parameters, so the earlier ones are not needed.
-        return replace(self, start=self.dates[-1], end=end, constants=self._held_constants)
+        return self.held(start=self.dates[-1], end=end)
 
-    def ready_to_fit(self) -> Self:
-        # The alphas are the mean only if the lengths average 1 over the fitted dates.
-        if self.constants.unit_variance is None:
-            return self
-        return replace(self, constants=self.constants._replace(unit_variance=None))
-
-    @property
-    def _held_constants(self) -> Constants:
-        """With the clock set by the modelled dates, so that later ones do not change it."""
-        if self.tails != "clock" or self.constants.unit_variance is not None:
-            return self.constants
-        data = self.statistics
-        unit = unit_variance(data.outside, data.n_rows - data.rank)
-        return self.constants._replace(unit_variance=unit)
+    def held(self, **changes: Any) -> Self:
+        # The modelled dates set the clock, and later ones must not change it.
+        constants = self.constants
+        if self.tails == "clock" and constants.unit_variance is None:
+            data = self.statistics
+            unit = unit_variance(data.outside, data.n_rows - data.rank)
+            constants = constants._replace(unit_variance=unit)
+        return super().held(constants=constants, **changes)
 
     def simulate_ahead(
         self,

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from cryptobayes.models.encoding import record
 from cryptobayes.models.priors import Priors, Selection
 
 
+@record("IPCAPriors")
 @dataclass(frozen=True, kw_only=True)
 class IPCAPriors(Priors):
     """Priors of :class:`IPCA`, in units of the returns' standard deviation.

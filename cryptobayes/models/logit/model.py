@@ -18,8 +18,8 @@ from cryptobayes.arrays import Floats
 from cryptobayes.checks import label
 from cryptobayes.data.sample import log_prices, on_calendar
 from cryptobayes.errors import InputError
-from cryptobayes.models.base import Draw
-from cryptobayes.models.draws import by_draw
+from cryptobayes.models.draws import Draw, by_draw
+from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.future import continuations, covariate_paths, future_dates
 from cryptobayes.models.logit.forecast import EventForecast
@@ -35,6 +35,7 @@ from cryptobayes.samplers.regression.steps import PolyaGammaStep, ReversibleJump
 _ROUNDING = 1e-12
 
 
+@record("Logit")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Logit(SeriesModel):
     """Bayesian logistic regression with variable selection.

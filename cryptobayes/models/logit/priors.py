@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from cryptobayes.models.encoding import record
 from cryptobayes.models.priors import Priors, Selection
 
 
+@record("LogitPriors")
 @dataclass(frozen=True, kw_only=True)
 class LogitPriors(Priors):
     """Priors of :class:`Logit`, in log odds per standard deviation of a term.

@@ -8,7 +8,7 @@ import numpy as np
 
 from cryptobayes.arrays import Flags, Floats, Ints
 from cryptobayes.models.scaling import in_raw_units
-from cryptobayes.models.series_model import Constants
+from cryptobayes.models.series_model import SeriesConstants
 from cryptobayes.samplers.kernels.nhpg.history import Dynamics, simulate_series
 from cryptobayes.samplers.kernels.nhpg.switching import LOWEST_DOF, Observations
 
@@ -28,7 +28,7 @@ class Structure(NamedTuple):
 class Design:
     """The two equations' terms: an intercept, own history, then each one's covariates."""
 
-    constants: Constants
+    constants: SeriesConstants
     y: Floats  # (date,), NaN where missing
     covariates: Floats  # (date, covariate), standardised
     mean_columns: Ints

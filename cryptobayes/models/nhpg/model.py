@@ -19,8 +19,8 @@ from cryptobayes.arrays import Floats, Ints
 from cryptobayes.checks import check_choice, check_count
 from cryptobayes.data.sample import log_prices
 from cryptobayes.errors import InputError
-from cryptobayes.models.base import Draw
-from cryptobayes.models.draws import by_draw
+from cryptobayes.models.draws import Draw, by_draw
+from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.future import covariate_paths, future_dates
 from cryptobayes.models.nhpg import graph
@@ -39,6 +39,7 @@ from cryptobayes.samplers.nhpg import NHPGStep
 MAX_STATES = 6
 
 
+@record("NHPG")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NHPG(SeriesModel):
     """A regime-switching regression, with selection in its mean and in its transitions.

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from cryptobayes.models.encoding import record
 from cryptobayes.models.priors import Priors, Selection
 
 
+@record("NHPGPriors")
 @dataclass(frozen=True, kw_only=True)
 class NHPGPriors(Priors):
     """Priors of :class:`NHPG`, for the standardised response and standardised terms.

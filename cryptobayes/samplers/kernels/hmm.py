@@ -95,7 +95,7 @@ def _forward(
 
 
 @kernel
-def hindsight(forward: Filtered, transition: Floats) -> Floats:
+def smoothing_ratio(forward: Filtered, transition: Floats) -> Floats:
     """P(s_t | all of y) / P(s_t | y_0..y_{t-1}), of shape (K, T); 0 for an unreachable state.
 
     P(s_{t-1} = i, s_t = j | all of y) is ``filtered[i, t - 1] * transition[i, j, t]`` times this.
@@ -124,7 +124,7 @@ def _backward(n_states: int, transition: Floats, ratio: Floats) -> None:
 
 def smooth(forward: Filtered, transition: Floats) -> Floats:
     """P(s_t | all of y), of shape (K, T)."""
-    return forward.predicted * hindsight(forward, transition)
+    return forward.predicted * smoothing_ratio(forward, transition)
 
 
 @kernel
@@ -133,7 +133,7 @@ def log_likelihood_and_gradient(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The log-likelihood, then its gradient in each argument (Fisher's identity)."""
     forward = forward_filter(initial, transition, log_emission)
-    ratio, d_transition = hindsight(forward, transition), np.zeros(transition.shape)
+    ratio, d_transition = smoothing_ratio(forward, transition), np.zeros(transition.shape)
     for i in range(len(initial)):
         for j in range(len(initial)):
             for t in range(1, ratio.shape[1]):

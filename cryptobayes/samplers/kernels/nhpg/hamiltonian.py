@@ -147,7 +147,7 @@ def expand(data: Observations, priors: Priors, theta: Parameters, chain: Chain) 
 def scores(data: Observations, theta: Parameters, chain: Chain) -> Scores:
     """Fisher's identity: the slopes given the states, averaged over the smoothed states."""
     ratio, (n_states, n_dates) = (
-        hmm.hindsight(chain.forward, chain.transition),
+        hmm.smoothing_ratio(chain.forward, chain.transition),
         chain.stay_logit.shape,
     )
     stay, scale = np.zeros((n_states, n_dates)), np.empty((n_states, n_dates))
