@@ -16,7 +16,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 from pytensor.tensor import TensorVariable
 
 from cryptobayes.errors import InputError
-from cryptobayes.samplers.kernels.compiler import SOURCE_VERSION
+from cryptobayes.samplers.kernels.compiler import source_version
 from cryptobayes.samplers.kernels.hmm import log_likelihood_and_gradient, prior_path
 
 
@@ -67,7 +67,7 @@ def _compile_forward(op: Op, node: Apply, **kwargs: Any) -> tuple[Any, int]:
     def forward(initial: Any, transition: Any, log_emission: Any) -> Any:
         return log_likelihood_and_gradient(initial.copy(), transition.copy(), log_emission.copy())
 
-    return forward, SOURCE_VERSION
+    return forward, source_version()
 
 
 @register_funcify_default_op_cache_key(_PriorPath)
@@ -76,7 +76,7 @@ def _compile_path(op: Op, node: Apply, **kwargs: Any) -> tuple[Any, int]:
     def path(initial: Any, transition: Any, uniforms: Any) -> Any:
         return prior_path(initial.copy(), transition.copy(), uniforms.copy())
 
-    return path, SOURCE_VERSION
+    return path, source_version()
 
 
 def hidden_markov_logp(log_emission: Any, transition: Any, initial: Any) -> TensorVariable:
