@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from cryptobayes.data.calendar import Calendar
 from cryptobayes.data.panel.cross_sections import CrossSections, Rows
 from cryptobayes.data.panel.pairing import Contents
 from cryptobayes.data.panel.panel import Panel
@@ -41,7 +42,8 @@ def record[T: type](name: str, added: Mapping[str, Any] | None = None) -> Callab
 
 
 # The data layer knows nothing of saved fits, so its records are registered here.
-record("PanelContents")(Contents)
+record("Calendar")(Calendar)
+record("PanelContents", added=Contents._field_defaults)(Contents)
 record("CrossSections")(CrossSections)
 record("Rows")(Rows)
 

@@ -49,8 +49,6 @@ def test_update_takes_new_rows_or_whole_series_without_a_refit(kind):
     assert whole.model.constants is fit.model.constants
     assert f"learned from the data up to {CUT:%Y-%m-%d}" in repr(whole)
     assert fit.model.dates[-1] == CUT
-    with pytest.raises(cb.InputError, match="do not go past"):
-        fit.update(PRICE)
 
 
 def test_a_crash_in_the_update_widens_the_forecast():

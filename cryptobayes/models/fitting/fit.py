@@ -87,6 +87,13 @@ class Fit[M: ModelInterface](Summarised):
         """False if Ctrl-C stopped the run, and these are the draws up to then."""
         return bool(self.idata["posterior"].attrs["complete"])
 
+    @property
+    def is_updated(self) -> bool:
+        """Whether :meth:`update` has given the model data that the draws did not see."""
+        attrs = self.idata["posterior"].attrs
+        # Files of format 1 have no flag, but every update then moved the last date.
+        return "updated" in attrs or attrs["trained_to"] != label(self.model.dates[-1])
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the draws, the data, the priors and the seed to one netCDF file, for ``cb.load``.
 
@@ -104,7 +111,7 @@ class Fit[M: ModelInterface](Summarised):
     ) -> Fit[M]:
         """Return this fit with ``draws`` more in each chain, sampled on from its last draw."""
         old, model = self.posterior, self.model
-        if old.attrs["trained_to"] != label(model.dates[-1]):
+        if self.is_updated:
             raise InputError("An updated fit holds newer data than its draws saw. Fit it afresh.")
         chains, sweeps = old.sizes["chain"], int(old.attrs["sweeps"])
         check_storage(
@@ -165,14 +172,12 @@ class Fit[M: ModelInterface](Summarised):
         ----------
         data, X
             The series (or prices) and covariates, either whole or only the new rows; where they
-            overlap the old ones, they win. For IPCA, a newer panel.
+            overlap the old ones, they win. For IPCA, a newer panel, and as ``X`` the newer observed
+            factors. Data with nothing new are accepted, so a daily job can be run twice.
         """
-        model, last = self.model.updated(data, X), self.model.dates[-1]
-        if model.dates[-1] <= last:
-            raise InputError(
-                f"The newer data, with their covariates, do not go past {label(last)}."
-            )
-        return Fit(model, self.idata)
+        idata = self.idata.copy()
+        idata["posterior"].attrs["updated"] = 1
+        return Fit(self.model.updated(data, X), idata)
 
     def refit(self, model: Literal["median", "top"], **settings: Any) -> Fit[M]:
         """Fit only the median-probability model, or only the most probable one.
@@ -248,7 +253,8 @@ class Fit[M: ModelInterface](Summarised):
             f"{chains} chains of {draws:,} draws, {verdict}: R-hat at most "
             f"{table['r_hat'].max():.3f}, ESS at least {table['ess'].min():,.0f}",
         ]
-        if (trained_to := self.posterior.attrs["trained_to"]) != label(self.model.dates[-1]):
+        if self.is_updated:
+            trained_to = self.posterior.attrs["trained_to"]
             lines.append(f"updated: the parameters were learned from the data up to {trained_to}")
         if (found := self.idata["sample_stats"].get("n_modes")) is not None and found.max() > 1:
             counts = ", ".join(f"{n:.0f}" for n in found.to_numpy()[:, 0])

@@ -13,7 +13,7 @@ from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import decode, encode
 from cryptobayes.models.fitting.interface import ModelInterface
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _GROUP = "cryptobayes"
 _LIBRARIES = ("cryptobayes", "pymc", "pytensor", "arviz", "numba", "numpy", "pandas", "xarray")
 

@@ -265,3 +265,14 @@ def test_oversized_requests_are_refused_under_a_2_gb_cap():
     """
     done = in_new_process(program)
     assert done.stdout.split() == ["refused"] * 8, done.stderr
+
+
+def test_a_revised_last_close_makes_a_fit_an_updated_one(tmp_path):
+    fit = quick_fit(cb.Logit.from_prices(PRICE, X, threshold=0.01), 10)
+    revised = PRICE.mask(PRICE.index == PRICE.index[-1], 1.001 * PRICE)
+    fit.update(revised, X).save(tmp_path / "fit.nc")
+    updated = cb.load(tmp_path / "fit.nc")
+    assert "updated" in repr(updated)
+    assert "updated" not in repr(fit)
+    with pytest.raises(cb.InputError, match="afresh"):
+        updated.extend(10)
