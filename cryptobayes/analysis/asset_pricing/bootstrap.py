@@ -13,7 +13,8 @@ from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 from cryptobayes.models.ipca.classical.alternation import alternate
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares
-from cryptobayes.models.ipca.model import CONSTANT, IPCA
+from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.models.ipca.specification import CONSTANT
 from cryptobayes.parallel import run_all
 from cryptobayes.seeds import Seed, generator
 

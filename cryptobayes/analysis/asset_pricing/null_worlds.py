@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cryptobayes.arrays import Flags, Floats
-from cryptobayes.models.ipca.classical.alternation import Problem, alternate, identify, normal_root
+from cryptobayes.models.ipca.classical.alternation import alternate, identify, normal_root
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares
+from cryptobayes.models.ipca.problem import Problem
 
 OVERALL = "(all)"
 # Far inside the spread of the draws.

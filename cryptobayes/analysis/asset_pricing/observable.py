@@ -10,9 +10,9 @@ from cryptobayes.checks import check_count
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import InputError
-from cryptobayes.models.ipca.classical.alternation import Problem
 from cryptobayes.models.ipca.classical.least_squares import check_identified
 from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.models.ipca.problem import Problem
 
 MARKET = "market"
 # The market, size, momentum and value.

@@ -12,9 +12,9 @@ from cryptobayes.data.panel.panel import Panel
 from cryptobayes.display import Summarised
 from cryptobayes.models.draws import DRAW_DIMS, summarise
 from cryptobayes.models.fitting.fit import Fit
-from cryptobayes.models.ipca.classical.alternation import Problem
 from cryptobayes.models.ipca.classical.static import StaticPCA
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
+from cryptobayes.models.ipca.problem import Problem
 
 MEASURES = ["total", "predictive"]
 

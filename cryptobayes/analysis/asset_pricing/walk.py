@@ -14,10 +14,11 @@ from cryptobayes.data.calendar import DateLike, parse_span
 from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.ipca.classical import static
-from cryptobayes.models.ipca.classical.alternation import Problem, Solution, alternate, evaluate
+from cryptobayes.models.ipca.classical.alternation import Solution, alternate, evaluate
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares
 from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
 from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.models.ipca.problem import Problem
 
 _TOLERANCE = 1e-5
 

@@ -6,7 +6,8 @@ import pandas as pd
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, check_next_period
 from cryptobayes.models.draws import DRAW_DIMS
 from cryptobayes.models.fitting.fit import Fit
-from cryptobayes.models.ipca.model import CONSTANT, IPCA
+from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.models.ipca.specification import CONSTANT
 
 
 def _forecasts(

@@ -1,9 +1,5 @@
 """What users read of a Bayesian IPCA, in their units, and its forecast."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 
@@ -14,13 +10,11 @@ from cryptobayes.models.draws import DRAW_DIMS, by_draw
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.forecast import PanelForecast
 from cryptobayes.models.ipca.normalise import normalise
+from cryptobayes.models.ipca.specification import IPCASpecification
 from cryptobayes.samplers.kernels.ipca.likelihood import Structure
 
-if TYPE_CHECKING:
-    from cryptobayes.models.ipca.model import IPCA
 
-
-def derive(model: IPCA, posterior: xr.Dataset) -> xr.Dataset:
+def derive(model: IPCASpecification, posterior: xr.Dataset) -> xr.Dataset:
     """Add the normalised coefficients, the expected returns and each group's share."""
     draws = map(model.structure, model.each_draw(posterior))
     raw, scale = Structure(*map(np.array, zip(*draws, strict=True))), model.constants.scale
@@ -71,7 +65,9 @@ def _mean_and_root(observed: Floats) -> tuple[Floats, Floats]:
     return mean, np.linalg.qr(observed - mean, mode="r").T / np.sqrt(len(observed))
 
 
-def forecast(model: IPCA, posterior: xr.Dataset, rng: np.random.Generator) -> PanelForecast:
+def forecast(
+    model: IPCASpecification, posterior: xr.Dataset, rng: np.random.Generator
+) -> PanelForecast:
     """The next period's returns. Its length and observed factors are a random earlier period's."""
     upcoming = model.sample.upcoming()[list(model.instruments)]
     check_storage(3 * len(upcoming) * posterior["loglik"].size, "The forecast's draws")

@@ -1,8 +1,6 @@
 """The PyMC graph of the Bayesian IPCA."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,15 +12,13 @@ from cryptobayes.models.equation import Equation
 from cryptobayes.models.graph.call import Call, custom_dist, simulated
 from cryptobayes.models.ipca.design import Design
 from cryptobayes.models.ipca.priors import IPCAPriors
+from cryptobayes.models.ipca.specification import IPCASpecification
 from cryptobayes.samplers.kernels.ipca.likelihood import Structure
-
-if TYPE_CHECKING:
-    from cryptobayes.models.ipca.model import IPCA
 
 _CORE_DIMS = Structure("l", "l,k", "k", "v", "l,g", "k,g", "d", "l,c")  # type: ignore[arg-type]
 
 
-def declare(model: IPCA) -> None:
+def declare(model: IPCASpecification) -> None:
     """Add the variables to the current PyMC model, in units of the data's spreads."""
     graph, priors = pm.modelcontext(None), model.priors
     equations, parts = {each.name: each for each in model.equations}, {}

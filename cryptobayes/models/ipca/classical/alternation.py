@@ -7,13 +7,14 @@ serve for many steps. Periods run along the last axis.
 """
 
 from collections import deque
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
+from cryptobayes.models.ipca.problem import Problem
 from cryptobayes.samplers.kernels.numerics import by_period
 
 TOLERANCE = 1e-8
@@ -22,25 +23,6 @@ _MEMORY = 12
 # Relative to the diagonal. It picks the shortest factors when a period has too few assets.
 _RIDGE = 1e-11
 _ROUNDING = 1e-13
-
-
-class Problem(NamedTuple):
-    """The data of a fit with L instruments, M drivers and T periods."""
-
-    gram: Floats  # (L, L, T): Z_t'Z_t
-    managed: Floats  # (L, T): Z_t'r_t, the managed portfolios
-    drivers: Floats  # (M, T)
-
-    def periods(self, span: slice) -> Self:
-        return type(self)(*(array[..., span] for array in self))
-
-    def fitted(self, slopes: Floats) -> Floats:
-        """The managed portfolios that ``slopes`` (L, T) on the instruments imply."""
-        return np.einsum("ijt,jt->it", self.gram, slopes)
-
-    def explained(self, slopes: Floats) -> Floats:
-        """By how much ``slopes`` (L, T) lower each period's sum of squares."""
-        return (slopes * (2 * self.managed - self.fitted(slopes))).sum(axis=0)
 
 
 class Solution(NamedTuple):

@@ -1,11 +1,8 @@
 """The classical estimate of an IPCA model."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,23 +11,22 @@ from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_amount, check_count
 from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError
-from cryptobayes.models.ipca.classical.alternation import Problem, Solution, alternate, first_guess
-
-if TYPE_CHECKING:
-    from cryptobayes.models.ipca.model import IPCA
+from cryptobayes.models.ipca.classical.alternation import Solution, alternate, first_guess
+from cryptobayes.models.ipca.problem import Problem
+from cryptobayes.models.ipca.specification import IPCASpecification
 
 _COLLINEAR = 1e-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeastSquares(Summarised):
+class LeastSquares[M: IPCASpecification](Summarised):
     """An IPCA model and its least-squares estimate, in the returns' units.
 
     Γβ is orthonormal, and Γα and Γδ are orthogonal to it. The factors are numbered from 0 by
     falling second moment, and their means are positive.
     """
 
-    model: IPCA
+    model: M
     solution: Solution
 
     @property
@@ -82,7 +78,9 @@ class LeastSquares(Summarised):
         return {"Latent factors, per period": moments} if self.model.factors else {}
 
 
-def fit_least_squares(model: IPCA, tolerance: float, max_iterations: int) -> LeastSquares:
+def fit_least_squares[M: IPCASpecification](
+    model: M, tolerance: float, max_iterations: int
+) -> LeastSquares[M]:
     """See :meth:`IPCA.least_squares`."""
     check_amount(tolerance, "tolerance")
     check_count(max_iterations, "max_iterations", 1, 1_000_000)
@@ -98,7 +96,7 @@ def fit_least_squares(model: IPCA, tolerance: float, max_iterations: int) -> Lea
     return LeastSquares(model, solution)
 
 
-def check_identified(problem: Problem, model: IPCA) -> None:
+def check_identified(problem: Problem, model: IPCASpecification) -> None:
     """Refuse data that leave some loadings open, which only a prior could settle."""
     check_independent(problem.gram.sum(axis=-1), model.instruments, "characteristics")
     names = [*model.observed_names, "constant"][: len(problem.drivers)]

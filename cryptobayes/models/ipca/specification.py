@@ -1,0 +1,193 @@
+"""What an IPCA is given, and the arrays and priors that follow from it."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from cryptobayes.arrays import Floats
+from cryptobayes.checks import check_choice, check_count, check_storage, label
+from cryptobayes.data.calendar import Calendar
+from cryptobayes.data.panel.panel import Panel
+from cryptobayes.data.read.factors import checked_factors, per_period
+from cryptobayes.errors import InputError
+from cryptobayes.models.base import Model
+from cryptobayes.models.draws import Draw
+from cryptobayes.models.equation import Equation
+from cryptobayes.models.ipca.clock import ClockedDesign
+from cryptobayes.models.ipca.constants import IPCAConstants, measure
+from cryptobayes.models.ipca.design import Design
+from cryptobayes.models.ipca.priors import IPCAPriors
+from cryptobayes.models.ipca.problem import Problem
+from cryptobayes.models.priors import check_priors
+from cryptobayes.samplers.kernels.ipca import state as ipca_state
+from cryptobayes.samplers.kernels.ipca.likelihood import (
+    PanelStatistics,
+    Structure,
+)
+
+CONSTANT = "constant"
+MAX_LOADINGS = 3_000
+_TAILS = {"clock": "", "normal": ", and all periods alike", "student": ", and Student-t periods"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IPCASpecification(Model):
+    """The part of :class:`IPCA` that its graph, its estimators and its tables read."""
+
+    panel: Panel
+    factors: int = 3
+    _: KW_ONLY
+    alpha: bool = True
+    observed: pd.DataFrame | None = None
+    tails: Literal["clock", "normal", "student"] = "clock"
+    select: Literal["group", "characteristic"] = "group"
+    priors: IPCAPriors = field(default_factory=IPCAPriors)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.panel, Panel):
+            raise InputError("IPCA takes a Panel; make one with cb.build_panel or cb.Panel.")
+        check_choice(self.select, "select", ("group", "characteristic"))
+        check_choice(self.tails, "tails", tuple(_TAILS))
+        check_priors(self.priors, IPCAPriors)
+        if not isinstance(self.alpha, bool | np.bool_):
+            raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
+        if self.observed is not None:
+            object.__setattr__(self, "observed", checked_factors(self.observed, "observed"))
+        if self.constants is not None and tuple(self.constants.observed) != self.observed_names:
+            object.__setattr__(self, "constants", None)
+        self.set_constants()
+        n, g = len(self.instruments), len(self.observed_names)
+        check_count(g, f"The observed factors (with {n} instruments)", 0, MAX_LOADINGS // n)
+        fewest, most = 0 if g or self.alpha else 1, min(n, MAX_LOADINGS // n - g)
+        check_count(self.factors, f"factors (with {n} instruments)", fewest, most)
+        check_storage(len(self.dates) * n * n, "The statistics of so many periods and instruments")
+        _ = self.equations
+
+    def measure(self) -> IPCAConstants:
+        return measure(self.sample, self._observed_returns)
+
+    @cached_property
+    def sample(self) -> Panel:
+        """The panel over the modelled dates: by default, those that ``observed`` covers."""
+        start, end = self.start, self.end
+        if self.observed is not None:
+            start = self.observed.index[0] if start is None else start
+            end = self.observed.index[-1] if end is None else end
+        return self.panel.window(start, end)
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        return self.sample.dates
+
+    @property
+    def instruments(self) -> tuple[str, ...]:
+        """The columns of Z: the constant, then the characteristics."""
+        return (CONSTANT, *self.constants.characteristics)
+
+    @property
+    def observed_names(self) -> tuple[str, ...]:
+        """The columns of Γδ."""
+        return () if self.observed is None else tuple(self.observed.columns)
+
+    @property
+    def groups(self) -> dict[str, str]:
+        """The group of each instrument. The constant is its own."""
+        group_of = {name: key for key, names in self.panel.groups.items() for name in names}
+        return {name: group_of.get(name, name) for name in self.instruments}
+
+    @cached_property
+    def equations(self) -> tuple[Equation, ...]:
+        priors, equations = self.priors, []
+        groups = {
+            name: key if self.select == "group" else name for name, key in self.groups.items()
+        }
+        if self.alpha:
+            equations.append(
+                Equation.build("alpha", {}, groups, priors.alpha_slab_sd, priors.alpha)
+            )
+        if self.factors:
+            market, rest = {CONSTANT: priors.market_sd}, dict(list(groups.items())[1:])
+            equations.append(Equation.build("beta", market, rest, priors.beta_slab_sd, priors.beta))
+        if names := self.observed_names:
+            equations.append(Equation.build("delta", {}, names, priors.delta_slab_sd, priors.delta))
+        return tuple(equations)
+
+    @cached_property
+    def _observed_returns(self) -> pd.DataFrame:
+        """g_t for each modelled date, in the user's units."""
+        if self.observed is None:
+            return pd.DataFrame(index=self.dates)
+        return per_period(self.observed, self.dates, self.panel.period, "observed").fillna(0.0)
+
+    @cached_property
+    def design(self) -> Design:
+        table, names = self.sample.instruments, (CONSTANT, *self.panel.characteristics)
+        columns = [names.index(each) for each in self.instruments]
+        observed = self._observed_returns.to_numpy(float) / self.constants.observed_scale
+        if self.tails == "clock":
+            unit = self.constants.unit_variance
+            return ClockedDesign(table, self.sample.bounds, observed, unit, columns=columns)
+        return Design(table, self.sample.bounds, observed, columns=columns)
+
+    @cached_property
+    def statistics(self) -> PanelStatistics:
+        return self.design.statistics(self.sample.returns / self.constants.scale)
+
+    @cached_property
+    def problem(self) -> Problem:
+        gram, managed = self.design.gram, self.design.managed(self.sample.returns)
+        constant = np.ones((int(self.alpha), len(self.dates)))
+        drivers = np.vstack([self._observed_returns.to_numpy(float).T, constant]).copy()
+        return Problem(gram.transpose(1, 2, 0).copy(), managed.T.copy(), drivers)
+
+    @property
+    def delta_scale(self) -> Floats:
+        """The sd of each row of Γδ over the slab's. An observed factor may be the whole market."""
+        wide = self.priors.market_sd / self.priors.delta_slab_sd
+        return np.r_[wide, np.ones(len(self.instruments) - 1)]
+
+    @property
+    def clock_sd(self) -> Floats:
+        """The prior sd of κ, as a column; or no column, off the clock."""
+        sd = np.r_[self.priors.market_sd, np.full(len(self.instruments) - 1, self.priors.clock_sd)]
+        return sd[:, None].repeat(self.tails == "clock", axis=1)
+
+    @cached_property
+    def _kernel_priors(self) -> ipca_state.Priors:
+        known = {each.name: each.kernel_prior() for each in self.equations}
+        alpha, delta, beta = (
+            known.get(name, ipca_state.ABSENT) for name in ("alpha", "delta", "beta")
+        )
+        kind = ipca_state.Hyperparameters
+        hyper = kind(*(getattr(self.priors, name) for name in kind._fields))
+        return ipca_state.stack_priors(
+            (alpha, delta, beta), self.delta_scale, self.clock_sd, self.factors, hyper
+        )
+
+    @cached_property
+    def _template(self) -> ipca_state.Parameters:
+        sizes = len(self.instruments), self.factors, len(self.observed_names)
+        return ipca_state.blank_parameters(*sizes)
+
+    def structure(self, draw: Draw) -> Structure:
+        return ipca_state.structure(self._kernel_priors, self._template._replace(**draw))
+
+    def describe(self) -> list[str]:
+        panel, groups = self.sample, set(self.groups.values()) - {CONSTANT}
+        lines = [
+            f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
+            + _TAILS[self.tails],
+            f"{len(self.dates):,} {Calendar(panel.period).name} periods, {label(self.dates[0])} "
+            f"to {label(self.dates[-1])}: {len(panel.returns):,} returns of "
+            f"{len(panel.assets.categories):,} assets",
+            f"{len(self.instruments) - 1} characteristics in {len(groups)} groups at t-1 "
+            "explain the return at t",
+        ]
+        if self.observed_names:
+            lines.append(f"observed factors at t: {', '.join(self.observed_names)}")
+        if left_out := [name for name in panel.characteristics if name not in self.instruments]:
+            lines.append(f"no data for {', '.join(left_out)}")
+        return lines
