@@ -18,17 +18,25 @@ def write_data_folder(folder: Path) -> Path:
         path = folder / item.target
         path.parent.mkdir(parents=True, exist_ok=True)
         if item.source == "french":
-            names = ["Mom"] if "Momentum" in path.name else ["Mkt-RF", "SMB", "HML", "RF"]
-            days = _DAYS[_DAYS.day_of_week < 5].rename(None)
-            percent = pd.DataFrame(rng.normal(size=(len(days), len(names))), days, names)
-            percent.to_csv(path, date_format="%Y%m%d", float_format="%.2f")
+            _write_factors(path, rng)
         else:
-            volatility = 0.025 if path.stem.endswith("_usd") else 0.005
-            walk = np.cumsum(volatility * rng.standard_t(5, len(_DAYS)))
-            pd.Series(5000 * np.exp(walk), _DAYS, name="value").to_csv(path)
+            _write_series(path, rng)
     (folder / "panels").mkdir()
     _coins(rng).to_parquet(folder / "panels" / "coinmetrics.parquet")
     return folder
+
+
+def _write_factors(path, rng):
+    names = ["Mom"] if "Momentum" in path.name else ["Mkt-RF", "SMB", "HML", "RF"]
+    days = _DAYS[_DAYS.day_of_week < 5].rename(None)
+    percent = pd.DataFrame(rng.normal(size=(len(days), len(names))), days, names)
+    percent.to_csv(path, date_format="%Y%m%d", float_format="%.2f")
+
+
+def _write_series(path, rng):
+    volatility = 0.025 if path.stem.endswith("_usd") else 0.005
+    walk = np.cumsum(volatility * rng.standard_t(5, len(_DAYS)))
+    pd.Series(5000 * np.exp(walk), _DAYS, name="value").to_csv(path)
 
 
 def _coins(rng):
@@ -46,4 +54,6 @@ def _coins(rng):
     }
     assets = pd.Index([f"coin{i}" for i in range(_N_COINS)], name="asset")
     index = pd.MultiIndex.from_product([_PANEL_DAYS, assets])
-    return pd.DataFrame({k: v.ravel() for k, v in columns.items()}, index).reset_index()
+    return pd.DataFrame(
+        {name: values.ravel() for name, values in columns.items()}, index
+    ).reset_index()

@@ -58,14 +58,13 @@ def plot_calibration(
     """
     check_backtest(backtest)
     forecasts = backtest.at(horizon)
-    figure, ax = prepare(ax, 6, 4.2, grid="both")
+    figure, ax = prepare(ax, width=6, height=4.2, grid="both")
     for name, colour in _colours(backtest).items():
         table = forecasts.loc[name]
         if "pit" in table:
-            level = np.sort(table["pit"])
-            ax.plot(
-                level, (np.arange(len(level)) + 0.5) / len(level) - level, color=colour, label=name
-            )
+            stated = np.sort(table["pit"])
+            observed = (np.arange(len(stated)) + 0.5) / len(stated)
+            ax.plot(stated, observed - stated, color=colour, label=name)
         else:
             bins = reliability(table)
             ax.plot(bins["forecast"], bins["observed"], "o", color=colour, label=name)
@@ -73,9 +72,10 @@ def plot_calibration(
         ax.axhline(0, **_CALIBRATED)
         ax.set(xlabel="forecast quantile", ylabel="excess share of outcomes below it")
     else:
-        ax.axline((forecasts["forecast"].mean(),) * 2, slope=1, **_CALIBRATED)
+        centre = forecasts["forecast"].mean()
+        ax.axline((centre, centre), slope=1, **_CALIBRATED)
         ax.set(xlabel="mean forecast, in each tenth of the forecasts", ylabel="mean outcome")
-    for axis in (ax.xaxis, ax.yaxis):
-        in_percent(axis)
+    in_percent(ax.xaxis)
+    in_percent(ax.yaxis)
     legend_below(ax)
     return figure

@@ -15,7 +15,9 @@ def plot_correlations(model: SeriesModel, *, ax: Axes | None = None) -> Figure:
     table = covariate_correlations(model)
     if table.empty:
         raise InputError("This model has no covariates to correlate.")
-    figure, ax = prepare(ax, 2.5 + 0.4 * len(table), 1.4 + 0.28 * len(table), grid=None)
+    figure, ax = prepare(
+        ax, width=2.5 + 0.4 * len(table), height=1.4 + 0.28 * len(table), grid=None
+    )
     draw_heat_map(ax, table, "correlation", signed=True)
     ax.tick_params(axis="x", rotation=90)
     return figure

@@ -13,12 +13,12 @@ def draw_heat_map(
     ax: Axes, table: pd.DataFrame, unit: str, *, signed: bool, numbered: bool = True
 ) -> None:
     """Values from 0 to 1 in blues, or ``signed`` ones from -1, in red, to 1."""
-    colours, lowest = ("RdBu", -1) if signed else ("Blues", 0)
-    image = ax.imshow(table, colours, aspect="auto", vmin=lowest, vmax=1)
-    for (row, column), value in np.ndenumerate(table.to_numpy()):
-        if numbered and np.isfinite(value) and table.size <= _MAX_NUMBERED:
-            ink = "white" if abs(value) > 0.6 else INK
-            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=ink, fontsize=7)
+    if signed:
+        image = ax.imshow(table, "RdBu", aspect="auto", vmin=-1, vmax=1)
+    else:
+        image = ax.imshow(table, "Blues", aspect="auto", vmin=0, vmax=1)
+    if numbered and table.size <= _MAX_NUMBERED:
+        _write_numbers(ax, table)
     name_rows(ax, table.index)
     ax.set_xticks(range(table.shape[1]), map(str, table.columns), parse_math=False)
     ax.tick_params(length=0)
@@ -26,3 +26,10 @@ def draw_heat_map(
     bar = ax.figure.colorbar(image, ax=ax, label=unit, aspect=40)
     bar.outline.set_visible(False)
     bar.ax.tick_params(labelsize="small")
+
+
+def _write_numbers(ax: Axes, table: pd.DataFrame) -> None:
+    for (row, column), value in np.ndenumerate(table.to_numpy()):
+        if np.isfinite(value):
+            ink = "white" if abs(value) > 0.6 else INK
+            ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=ink, fontsize=7)

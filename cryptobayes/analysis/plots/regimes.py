@@ -9,8 +9,12 @@ from cryptobayes.models.fitting.fit import Fit
 from cryptobayes.models.nhpg.model import NHPG
 
 
-def _name(state: int, n_states: int) -> str:
-    return f"state {state}" + {0: " (calm)", n_states - 1: " (wild)"}.get(state, "")
+def _state_name(state: int, n_states: int) -> str:
+    if state == n_states - 1:
+        return f"state {state} (wild)"
+    if state == 0:
+        return "state 0 (calm)"
+    return f"state {state}"
 
 
 def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figure:
@@ -18,17 +22,19 @@ def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figur
 
     ``kind`` is as in :func:`regimes`.
     """
-    probabilities, model = regimes(fit, kind), fit.model
+    probabilities = regimes(fit, kind)
+    model = fit.model
     sigma = fit.posterior["sigma"].median(("chain", "draw")).to_numpy()
-    figure, ax = prepare(ax, 9, 3.8, grid=None)
+    names = [f"{_state_name(k, model.states)}, σ = {sigma[k]:.2g}" for k in range(model.states)]
+    figure, ax = prepare(ax, width=9, height=3.8, grid=None)
     ax.stackplot(
         model.dates,
         probabilities.T,
-        labels=[f"{_name(k, len(sigma))}, σ = {value:.2g}" for k, value in enumerate(sigma)],
+        labels=names,
         colors=COLOURS,
         alpha=0.25,
         linewidth=0,
-        step="mid",
+        step="mid",  # each band reaches halfway to its neighbours, however far off they are
         transform=ax.get_xaxis_transform(),
     )
     response = model.sample.response
@@ -46,9 +52,10 @@ def plot_regimes(fit: Fit[NHPG], kind: Kind, *, ax: Axes | None = None) -> Figur
 def plot_transitions(fit: Fit[NHPG], *, ax: Axes | None = None) -> Figure:
     """Each state's probability of lasting another period, over time."""
     table = transition_probabilities(fit)
-    figure, ax = prepare(ax, 9, 3.5)
+    figure, ax = prepare(ax, width=9, height=3.5)
     for k in range(fit.model.states):
-        ax.plot(table[k, k], color=COLOURS[k], linewidth=0.8, label=_name(k, fit.model.states))
+        name = _state_name(k, fit.model.states)
+        ax.plot(table[k, k], color=COLOURS[k], linewidth=0.8, label=name)
     ax.set_ylabel("probability of staying in the state")
     date_axis(ax)
     legend_below(ax)
