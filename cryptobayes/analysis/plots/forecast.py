@@ -18,7 +18,7 @@ from cryptobayes.models.forecast import Forecast
 from cryptobayes.models.ipca.forecast import PanelForecast
 
 _ASSETS_EACH_END = 10
-_DATES_NAMED = 7
+_MAX_STEPS_NAMED = 7
 _BAR_POINTS = 10  # the width of a lone date's intervals
 _LABELS: dict[object, str] = {"y": "value", "probability": "probability of the event"}
 
@@ -82,7 +82,7 @@ def _fan(draws: xr.DataArray, history: pd.Series | None, ax: Axes | None) -> Fig
         ax.plot(history, color=INK, linewidth=1, label="observed")
     ax.set_ylabel(_LABELS.get(draws.name, str(draws.name).replace("_", " ")))
     style.date_axis(ax)
-    if history is None and len(dates) <= _DATES_NAMED:
+    if history is None and _can_name_each(dates):
         # Left to itself, so short an axis would be marked between the dates.
         ax.set_xticks(dates, _tick_labels(dates))
         ax.margins(x=1 / len(dates) ** 2)
@@ -124,6 +124,11 @@ def _draw_bar(ax: Axes, table: pd.DataFrame) -> None:
             label=band.name,
         )
     ax.plot(table["50%"], "_", color=COLOURS[0], markersize=_BAR_POINTS, label="median")
+
+
+def _can_name_each(dates: pd.DatetimeIndex) -> bool:
+    """Whether even the two closest dates are a label's width apart. A weekend takes room too."""
+    return len(dates) == 1 or dates[-1] - dates[0] < _MAX_STEPS_NAMED * dates.diff().min()
 
 
 def _tick_labels(dates: pd.DatetimeIndex) -> list[str]:
