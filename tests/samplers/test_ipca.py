@@ -32,7 +32,7 @@ def give_data(model, step, response):
 
     def log_likelihood(draw):
         marginal = ipca.integrate_factors(
-            data, model.structure(draw).gamma_beta, draw["variance"][0]
+            data, model.factor_draw(draw).gamma_beta, draw["variance"][0]
         )
         return ipca.log_densities(data, priors, theta(**draw), marginal).sum()
 

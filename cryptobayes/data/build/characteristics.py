@@ -34,11 +34,11 @@ class History:
         return self.growth(2, 1)
 
     @cached_property
-    def market_model(self) -> rolling.Regression:
+    def market_model(self) -> rolling.RollingRegression:
         return rolling.regress(self.returns, self.market, 60)
 
     @cached_property
-    def equity_model(self) -> rolling.Regression:
+    def equity_model(self) -> rolling.RollingRegression:
         # Sixty days hold about 41 trading days.
         return rolling.regress(self.returns, self["equity"], 60, least=20)
 

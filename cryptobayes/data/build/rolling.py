@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 _ROUNDING = 1e-12
 
 
-class Regression(NamedTuple):
+class RollingRegression(NamedTuple):
     """Trailing statistics of one series regressed on a constant and another."""
 
     slope: np.ndarray
@@ -85,7 +85,9 @@ def quantile(values: np.ndarray, window: int, level: float, least: int | None = 
     return windows.quantile(level).to_numpy()
 
 
-def regress(y: np.ndarray, x: np.ndarray, window: int, least: int | None = None) -> Regression:
+def regress(
+    y: np.ndarray, x: np.ndarray, window: int, least: int | None = None
+) -> RollingRegression:
     """Regress ``y`` on ``x`` over the days that have both."""
     missing = np.isnan(y + x)
     y, x = np.where(missing, np.nan, y), np.where(missing, np.nan, x)
@@ -99,7 +101,7 @@ def regress(y: np.ndarray, x: np.ndarray, window: int, least: int | None = None)
     var_residual = _without_rounding(_variance(ey, eyy) - slope * covariance, eyy)
     # E[e x²] about the means, for the residual e = y - slope x.
     third = exxy - 2 * ex * covariance - ey * exx - slope * (exxx - ex * (3 * exx - 2 * ex**2))
-    return Regression(
+    return RollingRegression(
         slope, np.sqrt(var_residual * n / (n - 2)), ratio(third, np.sqrt(var_residual) * var_x)
     )
 

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cryptobayes.arrays import Floats
-from cryptobayes.models.ipca.design import Design
-from cryptobayes.samplers.kernels.ipca.likelihood import PanelStatistics, Structure
+from cryptobayes.models.ipca.design import PanelDesign
+from cryptobayes.samplers.kernels.ipca.blocks import stack_drivers
+from cryptobayes.samplers.kernels.ipca.likelihood import FactorDraw, PanelStatistics
 
 # Each period's variance is pooled with this many average returns, so a thin one lasts about 1.
 _POOLED_RETURNS = 10
@@ -34,7 +35,7 @@ def unit_variance(outside: Floats, dimensions: Floats) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class ClockedDesign(Design):
+class ClockedDesign(PanelDesign):
     """A design whose periods differ in length."""
 
     unit: float | None = None  # the variance of a period of length 1; by default, the average
@@ -47,19 +48,15 @@ class ClockedDesign(Design):
         return (_POOLED_RETURNS + outside / unit) / (_POOLED_RETURNS + dimensions)
 
     def statistics(self, returns: Floats) -> PanelStatistics:
-        """With the drivers [τ - 1, g, 1] / √τ."""
+        """With τ - 1 among the drivers, and all of them divided by √τ."""
         data = super().statistics(returns)
         length = self.lengths(data.outside, data.n_rows - data.rank)
-        return data._replace(drivers=np.vstack([length - 1, data.drivers]) / np.sqrt(length))
+        return data._replace(drivers=stack_drivers(self.observed, length) / np.sqrt(length))
 
-    def replicate(
-        self, rng: np.random.Generator, theta: Structure, observed: Floats | None = None
-    ) -> Floats:
+    def replicate(self, rng: np.random.Generator, draw: FactorDraw) -> Floats:
         """Draw periods of length 1, read their lengths, and stretch the part inside the span."""
-        returns = super().replicate(rng, theta.unclocked, observed)
+        returns = super().replicate(rng, draw)
         length = self.statistics(returns).lengths[:, None]
-        loadings = theta.unclocked.mean_loadings
-        mean = (self.observed if observed is None else observed) @ loadings[:, :-1].T
-        shocks = self.regress(returns) - mean - loadings[:, -1]
-        slopes = (length - 1) * theta.clock_slope.T + (np.sqrt(length) - 1) * shocks
+        shocks = self.regress(returns) - draw.mean_slopes(self.observed)
+        slopes = (length - 1) * draw.clock_slope.T + (np.sqrt(length) - 1) * shocks
         return returns + self.spread(slopes)

@@ -27,8 +27,13 @@ def measure(panel: Panel, observed: pd.DataFrame) -> IPCAConstants:
     """From the modelled dates, and the observed factors' returns on them."""
     if len(panel.dates) < 2 or not np.ptp(panel.returns) > 0:
         raise InputError("IPCA needs returns that vary, over at least two periods.")
-    for name in observed.columns[observed.nunique() < 2]:
-        raise InputError(f"The observed factor {name!r} never varies in this window. Drop it.")
+    flat = observed.columns[observed.nunique() < 2]
+    if len(flat):
+        raise InputError(f"The observed factor {flat[0]!r} never varies in this window. Drop it.")
     usable = (panel.coverage >= MIN_COVERAGE) & panel.instruments.any(axis=0)[1:]
-    names, scale = tuple(usable.index[usable]), float(panel.returns.std())
-    return IPCAConstants(scale, names, tuple(observed.columns), tuple(observed.std()))
+    return IPCAConstants(
+        scale=float(panel.returns.std()),
+        characteristics=tuple(usable.index[usable]),
+        observed=tuple(observed.columns),
+        observed_scale=tuple(observed.std()),
+    )

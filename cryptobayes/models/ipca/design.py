@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from cryptobayes.arrays import Floats, Ints
-from cryptobayes.samplers.kernels.ipca.likelihood import PanelStatistics, Structure
+from cryptobayes.samplers.kernels.ipca.blocks import stack_drivers
+from cryptobayes.samplers.kernels.ipca.likelihood import FactorDraw, PanelStatistics
 from cryptobayes.samplers.kernels.numerics import by_period
 
 # An eigenvalue of Z'Z below this share of the largest is rounding, not a direction.
@@ -15,7 +16,7 @@ _RANK_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class PanelDesign:
     """Z_t is rows ``bounds[t]:bounds[t + 1]`` of the chosen ``columns`` of ``table``.
 
     The table may take gigabytes, so columns are chosen from its products, and not copied out.
@@ -66,7 +67,8 @@ class Design:
 
     def statistics(self, returns: Floats) -> PanelStatistics:
         """Reduce the returns, one per row, to what the likelihood depends on."""
-        managed, (n_periods, n) = self.managed(returns), self.gram.shape[:2]
+        managed = self.managed(returns)
+        n = managed.shape[1]
         inside = (np.vecmat(managed, self._whitener) ** 2).sum(axis=1)
         last_row = np.column_stack([managed, inside])
         packed = np.vstack([self.gram[:, *np.tril_indices(n)].T, last_row.T]).copy()
@@ -76,19 +78,18 @@ class Design:
             outside=np.maximum(np.add.reduceat(returns**2, self.bounds[:-1]) - inside, 0.0),
             rank=self._whitener.any(axis=1).sum(axis=1).astype(float),
             n_rows=np.diff(self.bounds).astype(float),
-            drivers=np.vstack([self.observed.T, np.ones(n_periods)]).copy(),
+            drivers=stack_drivers(self.observed),
         )
 
-    def replicate(
-        self, rng: np.random.Generator, theta: Structure, observed: Floats | None = None
-    ) -> Floats:
+    def replicate(self, rng: np.random.Generator, draw: FactorDraw) -> Floats:
         """Draw fresh factors and noise for every period; return a value per row."""
-        n_periods, loadings = len(self._periods), theta.mean_loadings
-        observed = self.observed if observed is None else observed
-        factors = rng.standard_normal((n_periods, len(theta.premium)))
-        noise, (inside, outside) = rng.standard_normal(len(self.table)), theta.variance**0.5
-        if len(theta.dof):
-            size = np.sqrt(theta.dof / rng.chisquare(theta.dof, n_periods))
-            factors, noise = factors * size[:, None], noise * size.repeat(np.diff(self.bounds))
-        slopes = loadings[:, -1] + observed @ loadings[:, :-1].T + factors @ theta.gamma_beta.T
+        n_periods = len(self._periods)
+        factors = rng.standard_normal((n_periods, len(draw.premium)))
+        noise = rng.standard_normal(len(self.table))
+        if draw.dof is not None:
+            size = np.sqrt(draw.dof / rng.chisquare(draw.dof, n_periods))
+            factors *= size[:, None]
+            noise *= size.repeat(np.diff(self.bounds))
+        inside, outside = draw.variance**0.5
+        slopes = draw.mean_slopes(self.observed) + factors @ draw.gamma_beta.T
         return self.spread(slopes + (inside - outside) * self.regress(noise)) + outside * noise

@@ -1,7 +1,6 @@
 """One view of both kinds of fit: a single estimate from least squares, or many posterior draws."""
 
-from collections.abc import Iterable, Iterator
-from itertools import starmap
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,21 @@ from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.samplers.kernels.ipca import likelihood
+from cryptobayes.samplers.kernels.ipca.blocks import CONSTANT_SERIES
 from cryptobayes.samplers.kernels.ipca.tails import draw_weights
 
-type FactorFit = Fit[IPCA] | LeastSquares
+type FactorFit = Fit[IPCA] | LeastSquares[IPCA]
 
 # Each draw costs a pass over the periods, and this many place a 90% interval's ends well enough.
 DRAWS = 400
+
+
+class Loadings(NamedTuple):
+    """The fields of every :class:`Estimate` that need no pass over the data."""
+
+    gamma_alpha: Floats  # (estimate, L)
+    gamma_beta: Floats  # (estimate, L, K)
+    expected: Floats  # (estimate, L)
 
 
 class Estimate(NamedTuple):
@@ -57,43 +65,53 @@ def each_estimate(
     a posterior on other dates.
     """
     check_factor_fit(fit)
-    slopes: Iterable[Floats]
     if isinstance(fit, LeastSquares):
-        slopes = [fit.solution.gamma @ fit.solution.factors]
+        slopes = iter([fit.solution.gamma @ fit.solution.factors])
     else:
-        model = model or fit.model
-        thetas = map(model.structure, fit.model.each_draw(fit.thinned(draws).posterior))
-        slopes = (model.constants.scale * _slopes(model.statistics, each, rng) for each in thetas)
-    return starmap(Estimate, zip(*loadings(fit, draws), slopes, strict=True))
+        slopes = _posterior_slopes(fit.thinned(draws), model or fit.model, rng)
+    return map(Estimate, *loadings(fit, draws), slopes)
 
 
-def loadings(fit: FactorFit, draws: int = DRAWS) -> tuple[Floats, Floats, Floats]:
-    """The first three fields of every :class:`Estimate`, stacked. They need no pass over data."""
+def loadings(fit: FactorFit, draws: int = DRAWS) -> Loadings:
+    """Those of the least-squares estimate, or of about ``draws`` posterior draws."""
     if isinstance(fit, LeastSquares):
-        parts = (fit.gamma_alpha, fit.gamma_beta, fit.expected_return)
-        alpha, beta, expected = (part.to_numpy()[None] for part in parts)
-        return alpha, beta, expected
+        return Loadings(
+            gamma_alpha=fit.gamma_alpha.to_numpy()[None],
+            gamma_beta=fit.gamma_beta.to_numpy()[None],
+            expected=fit.expected_return.to_numpy()[None],
+        )
     posterior = fit.thinned(draws).posterior
-    n, k, size = len(fit.model.instruments), fit.model.factors, posterior["loglik"].size
+    n_instruments = len(fit.model.instruments)
 
-    def flat(name: str, *shape: int) -> Floats:
-        values = posterior[name].to_numpy() if name in posterior else np.zeros((size, *shape))
-        return values.reshape(size, *shape)
+    def stacked(name: str, *more: int) -> Floats:
+        shape = posterior["loglik"].size, n_instruments, *more
+        return posterior[name].to_numpy().reshape(shape) if name in posterior else np.zeros(shape)
 
-    return flat("alpha_coefficient", n), flat("beta_coefficient", n, k), flat("expected_return", n)
+    return Loadings(
+        gamma_alpha=stacked("alpha_coefficient"),
+        gamma_beta=stacked("beta_coefficient", fit.model.factors),
+        expected=stacked("expected_return"),
+    )
+
+
+def _posterior_slopes(
+    fit: Fit[IPCA], model: IPCA, rng: np.random.Generator | None
+) -> Iterator[Floats]:
+    for draw in fit.model.each_draw(fit.posterior):
+        yield model.constants.scale * _slopes(model.statistics, model.factor_draw(draw), rng)
 
 
 def _slopes(
-    data: likelihood.PanelStatistics, theta: likelihood.Structure, rng: np.random.Generator | None
+    data: likelihood.PanelStatistics, draw: likelihood.FactorDraw, rng: np.random.Generator | None
 ) -> Floats:
-    marginal = likelihood.integrate_factors(data, theta.gamma_beta, theta.variance[0])
-    shape = len(theta.premium), len(data.rank)
+    posterior = likelihood.integrate_factors(data, draw.gamma_beta, draw.variance[0])
+    shape = len(draw.premium), len(data.rank)
     noise = np.zeros(shape) if rng is None else rng.standard_normal(shape)
-    if rng is not None and len(theta.dof):
-        distance = likelihood.distances(data, theta, marginal)
-        noise /= np.sqrt(draw_weights(rng, distance, data.n_rows, theta.dof))
-    factors = likelihood.recover_factors(theta, marginal, data.drivers, noise)
+    if rng is not None and draw.dof is not None:
+        distance = likelihood.distances(data, draw, posterior)
+        noise /= np.sqrt(draw_weights(rng, distance, data.n_rows, draw.dof))
+    factors = likelihood.recover_factors(draw, posterior, data.drivers, noise)
     # What a period's length explains counts only as far as the factors could have explained it.
-    spanned = theta.gamma_beta @ np.linalg.pinv(theta.gamma_beta) @ theta.clock_slope
-    direct = theta._replace(clock_slope=spanned).direct
-    return (direct @ data.drivers + theta.gamma_beta @ factors) / data.drivers[-1]
+    spanned = draw.gamma_beta @ np.linalg.pinv(draw.gamma_beta) @ draw.clock_slope
+    direct = draw._replace(clock_slope=spanned).direct
+    return (direct @ data.drivers + draw.gamma_beta @ factors) / data.drivers[CONSTANT_SERIES]

@@ -28,7 +28,7 @@ from cryptobayes.models.ipca import derive, graph
 from cryptobayes.models.ipca.classical.alternation import MAX_ITERATIONS, TOLERANCE
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares, fit_least_squares
 from cryptobayes.models.ipca.clock import unit_variance
-from cryptobayes.models.ipca.forecast import PanelForecast
+from cryptobayes.models.ipca.forecast import PanelForecast, forecast_next_period
 from cryptobayes.models.ipca.specification import IPCASpecification
 from cryptobayes.samplers.ipca import IPCAStep
 from cryptobayes.samplers.kernels.ipca.likelihood import (
@@ -124,12 +124,14 @@ class IPCA(IPCASpecification):
         return stats["loglik"].to_numpy() + self._log_jacobians.sum()
 
     def log_densities(self, draw: Draw) -> Floats:
-        data, theta = self.statistics, self.structure(draw)
-        marginal = integrate_factors(data, theta.gamma_beta, theta.variance[0])
-        return period_log_densities(data, theta, marginal) + self._log_jacobians
+        parameters = self.factor_draw(draw)
+        posterior = integrate_factors(
+            self.statistics, parameters.gamma_beta, parameters.variance[0]
+        )
+        return period_log_densities(self.statistics, parameters, posterior) + self._log_jacobians
 
     def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        return self.constants.scale * self.design.replicate(rng, self.structure(draw))
+        return self.constants.scale * self.design.replicate(rng, self.factor_draw(draw))
 
     def with_surrogates(self, rng: np.random.Generator) -> Self:
         panel = with_surrogate_characteristics(self.sample, rng)
@@ -178,4 +180,4 @@ class IPCA(IPCASpecification):
                 "IPCA forecasts one period, from the characteristics at the panel's last close. "
                 "Call forecast() with no h and no covariates."
             )
-        return derive.forecast(self, posterior, rng)
+        return forecast_next_period(self, posterior, rng)

@@ -12,7 +12,7 @@ class Problem(NamedTuple):
 
     gram: Floats  # (L, L, T): Z_t'Z_t
     managed: Floats  # (L, T): Z_t'r_t, the managed portfolios
-    drivers: Floats  # (M, T)
+    drivers: Floats  # (M, T): the observed factors, and the constant if there is an alpha
 
     def periods(self, span: slice) -> Self:
         return type(self)(*(array[..., span] for array in self))

@@ -1,6 +1,6 @@
 """What an IPCA is given, and the arrays and priors that follow from it."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -18,14 +18,15 @@ from cryptobayes.models.draws import Draw
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.ipca.clock import ClockedDesign
 from cryptobayes.models.ipca.constants import IPCAConstants, measure
-from cryptobayes.models.ipca.design import Design
+from cryptobayes.models.ipca.design import PanelDesign
 from cryptobayes.models.ipca.priors import IPCAPriors
 from cryptobayes.models.ipca.problem import Problem
 from cryptobayes.models.priors import check_priors
 from cryptobayes.samplers.kernels.ipca import state as ipca_state
+from cryptobayes.samplers.kernels.ipca.blocks import Blocks, stack_drivers
 from cryptobayes.samplers.kernels.ipca.likelihood import (
+    FactorDraw,
     PanelStatistics,
-    Structure,
 )
 
 CONSTANT = "constant"
@@ -59,12 +60,21 @@ class IPCASpecification(Model):
         if self.constants is not None and tuple(self.constants.observed) != self.observed_names:
             object.__setattr__(self, "constants", None)
         self.set_constants()
-        n, g = len(self.instruments), len(self.observed_names)
-        check_count(g, f"The observed factors (with {n} instruments)", 0, MAX_LOADINGS // n)
-        fewest, most = 0 if g or self.alpha else 1, min(n, MAX_LOADINGS // n - g)
-        check_count(self.factors, f"factors (with {n} instruments)", fewest, most)
-        check_storage(len(self.dates) * n * n, "The statistics of so many periods and instruments")
-        _ = self.equations
+        self._check_sizes()
+        _ = self.equations  # refuses priors that name no candidate
+
+    def _check_sizes(self) -> None:
+        n_instruments = len(self.instruments)
+        n_observed = len(self.observed_names)
+        most_columns = MAX_LOADINGS // n_instruments
+        context = f"(with {n_instruments} instruments)"
+        check_count(n_observed, f"The observed factors {context}", 0, most_columns)
+        fewest = 0 if n_observed or self.alpha else 1
+        most = min(n_instruments, most_columns - n_observed)
+        check_count(self.factors, f"factors {context}", fewest, most)
+        check_storage(
+            len(self.dates) * n_instruments**2, "The statistics of so many periods and instruments"
+        )
 
     def measure(self) -> IPCAConstants:
         return measure(self.sample, self._observed_returns)
@@ -100,7 +110,8 @@ class IPCASpecification(Model):
 
     @cached_property
     def equations(self) -> tuple[Equation, ...]:
-        priors, equations = self.priors, []
+        priors = self.priors
+        equations = []
         groups = {
             name: key if self.select == "group" else name for name, key in self.groups.items()
         }
@@ -109,7 +120,8 @@ class IPCASpecification(Model):
                 Equation.build("alpha", {}, groups, priors.alpha_slab_sd, priors.alpha)
             )
         if self.factors:
-            market, rest = {CONSTANT: priors.market_sd}, dict(list(groups.items())[1:])
+            market = {CONSTANT: priors.market_sd}
+            rest = {name: group for name, group in groups.items() if name != CONSTANT}
             equations.append(Equation.build("beta", market, rest, priors.beta_slab_sd, priors.beta))
         if names := self.observed_names:
             equations.append(Equation.build("delta", {}, names, priors.delta_slab_sd, priors.delta))
@@ -123,25 +135,43 @@ class IPCASpecification(Model):
         return per_period(self.observed, self.dates, self.panel.period, "observed").fillna(0.0)
 
     @cached_property
-    def design(self) -> Design:
-        table, names = self.sample.instruments, (CONSTANT, *self.panel.characteristics)
+    def design(self) -> PanelDesign:
+        table = self.sample.instruments
+        names = (CONSTANT, *self.panel.characteristics)
         columns = [names.index(each) for each in self.instruments]
         observed = self._observed_returns.to_numpy(float) / self.constants.observed_scale
         if self.tails == "clock":
             unit = self.constants.unit_variance
             return ClockedDesign(table, self.sample.bounds, observed, unit, columns=columns)
-        return Design(table, self.sample.bounds, observed, columns=columns)
+        return PanelDesign(table, self.sample.bounds, observed, columns=columns)
 
     @cached_property
     def statistics(self) -> PanelStatistics:
         return self.design.statistics(self.sample.returns / self.constants.scale)
 
     @cached_property
+    def blocks(self) -> Blocks:
+        """The columns of the Bayesian model's coefficients."""
+        return Blocks(
+            n_factors=self.factors,
+            n_observed=len(self.observed_names),
+            has_clock=self.tails == "clock",
+            has_alpha=bool(self.alpha),
+        )
+
+    @cached_property
+    def classical_blocks(self) -> Blocks:
+        """Those of least squares, which has no clock."""
+        return replace(self.blocks, has_clock=False)
+
+    @cached_property
     def problem(self) -> Problem:
-        gram, managed = self.design.gram, self.design.managed(self.sample.returns)
-        constant = np.ones((int(self.alpha), len(self.dates)))
-        drivers = np.vstack([self._observed_returns.to_numpy(float).T, constant]).copy()
-        return Problem(gram.transpose(1, 2, 0).copy(), managed.T.copy(), drivers)
+        drivers = stack_drivers(self._observed_returns.to_numpy(float))
+        return Problem(
+            gram=self.design.gram.transpose(1, 2, 0).copy(),
+            managed=self.design.managed(self.sample.returns).T.copy(),
+            drivers=drivers[: self.classical_blocks.n_direct],
+        )
 
     @property
     def delta_scale(self) -> Floats:
@@ -152,31 +182,39 @@ class IPCASpecification(Model):
     @property
     def clock_sd(self) -> Floats:
         """The prior sd of κ, as a column; or no column, off the clock."""
-        sd = np.r_[self.priors.market_sd, np.full(len(self.instruments) - 1, self.priors.clock_sd)]
-        return sd[:, None].repeat(self.tails == "clock", axis=1)
+        sd = np.full(
+            (len(self.instruments), int(self.blocks.has_clock)), self.priors.clock_sd, float
+        )
+        sd[0] = self.priors.market_sd
+        return sd
 
     @cached_property
-    def _kernel_priors(self) -> ipca_state.Priors:
-        known = {each.name: each.kernel_prior() for each in self.equations}
-        alpha, delta, beta = (
-            known.get(name, ipca_state.ABSENT) for name in ("alpha", "delta", "beta")
+    def _kernel_priors(self) -> ipca_state.FactorPriors:
+        priors = self.priors
+        hyper = ipca_state.FactorHyperparameters(
+            premium_sd=priors.premium_sd,
+            beta_dof=priors.beta_dof,
+            variance_shape=priors.variance_shape,
+            variance_scale=priors.variance_scale,
+            dof_shape=priors.dof_shape,
+            dof_rate=priors.dof_rate,
         )
-        kind = ipca_state.Hyperparameters
-        hyper = kind(*(getattr(self.priors, name) for name in kind._fields))
+        equations = {each.name: each.kernel_prior() for each in self.equations}
         return ipca_state.stack_priors(
-            (alpha, delta, beta), self.delta_scale, self.clock_sd, self.factors, hyper
+            self.blocks, equations, self.delta_scale, self.clock_sd, hyper
         )
 
     @cached_property
-    def _template(self) -> ipca_state.Parameters:
-        sizes = len(self.instruments), self.factors, len(self.observed_names)
-        return ipca_state.blank_parameters(*sizes)
+    def _template(self) -> ipca_state.FactorParameters:
+        return ipca_state.blank_parameters(len(self.instruments), self.blocks)
 
-    def structure(self, draw: Draw) -> Structure:
-        return ipca_state.structure(self._kernel_priors, self._template._replace(**draw))
+    def factor_draw(self, draw: Draw) -> FactorDraw:
+        """A draw of the free variables, with its indicators applied."""
+        return ipca_state.selected(self._kernel_priors, self._template._replace(**draw))
 
     def describe(self) -> list[str]:
-        panel, groups = self.sample, set(self.groups.values()) - {CONSTANT}
+        panel = self.sample
+        groups = set(self.groups.values()) - {CONSTANT}
         lines = [
             f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
             + _TAILS[self.tails],

@@ -45,7 +45,7 @@ def dense_lengths(model, returns):
 
 def dense_periods(model, draw, returns=None):
     """Each period's rows, and the mean and covariance of its returns, written out in full."""
-    theta, scale = model.structure(draw), model.constants.scale
+    theta, scale = model.factor_draw(draw), model.constants.scale
     lengths = dense_lengths(model, model.sample.returns if returns is None else returns)
     observed = pd.DataFrame(index=model.dates) if model.observed is None else model.observed
     periods = itertools.pairwise(model.sample.bounds)
@@ -236,7 +236,7 @@ def test_r_squared_matches_a_row_by_row_calculation(tails):
     fit = quick_fit(cb.IPCA(small_panel(20, 9, thin=True), 2, priors=WIDE, tails=tails), 10)
     model, shares = fit.model, []
     for draw in model.each_draw(fit.posterior):
-        errors, theta, scale = np.zeros(2), model.structure(draw), model.constants.scale
+        errors, theta, scale = np.zeros(2), model.factor_draw(draw), model.constants.scale
         slope = theta.clock_slope.sum(axis=1)
         unspanned = slope - theta.gamma_beta @ np.linalg.lstsq(theta.gamma_beta, slope)[0]
         lengths = dense_lengths(model, model.sample.returns)

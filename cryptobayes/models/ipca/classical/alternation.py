@@ -20,6 +20,9 @@ from cryptobayes.samplers.kernels.numerics import by_period
 TOLERANCE = 1e-8
 MAX_ITERATIONS = 2_000
 _MEMORY = 12
+# The normal matrix is computed afresh after a step this large, and after so many steps.
+_LARGE_STEP = 0.1
+_REFRESH_EVERY = 25
 # Relative to the diagonal. It picks the shortest factors when a period has too few assets.
 _RIDGE = 1e-11
 _ROUNDING = 1e-13
@@ -34,7 +37,7 @@ class Solution(NamedTuple):
     converged: bool
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """A value of Γ, with the best factors for it."""
 
     gamma: Floats
@@ -43,12 +46,13 @@ class Point(NamedTuple):
     ascent: Floats  # half the gradient of `explained`
 
 
-def evaluate(problem: Problem, gamma: Floats) -> Point:
+def evaluate(problem: Problem, gamma: Floats) -> Iterate:
     """Solve every period's regression for its factors."""
     gram, managed, drivers = problem
-    (n, width), k = gamma.shape, gamma.shape[1] - len(drivers)
-    spread = gamma.T @ gram
-    inner = (gamma[:, :k].T @ spread.reshape(n, -1)).reshape(k, width, managed.shape[1])
+    n, width = gamma.shape
+    k = width - len(drivers)
+    gram_gamma = gamma.T @ gram
+    inner = (gamma[:, :k].T @ gram_gamma.reshape(n, -1)).reshape(k, width, managed.shape[1])
     latent = gamma[:, :k].T @ managed - np.einsum("kmt,mt->kt", inner[:, k:], drivers)
     root = inner[:, :k].copy()
     root[range(k), range(k)] += _RIDGE * np.trace(root) + np.finfo(float).tiny
@@ -56,13 +60,13 @@ def evaluate(problem: Problem, gamma: Floats) -> Point:
     by_period.solve(root, latent.reshape(k, 1, managed.shape[1]))
     by_period.back_solve(root, latent)
     factors = np.ascontiguousarray(np.vstack([latent, drivers]))
-    residual = managed - np.einsum("lkt,kt->lt", spread, factors)
+    residual = managed - np.einsum("lkt,kt->lt", gram_gamma, factors)
     ascent = residual @ factors.T
     explained = np.vdot(gamma, managed @ factors.T + ascent)
     # Only the ridge gives the gradient a part within the span of Γβ. The objective is flat there,
     # so L-BFGS would follow that part without end.
     basis = np.linalg.qr(gamma[:, :k]).Q
-    return Point(gamma, factors, explained, ascent - basis @ (basis.T @ ascent))
+    return Iterate(gamma, factors, explained, ascent - basis @ (basis.T @ ascent))
 
 
 def first_guess(problem: Problem, n_factors: int) -> Floats:
@@ -83,7 +87,8 @@ def alternate(
     No step raises the squares: one that would is replaced by a plain alternation. ``root``
     is the :func:`normal_root` of a similar problem, if one is at hand.
     """
-    k, point = start.shape[1] - len(problem.drivers), evaluate(problem, start)
+    k = start.shape[1] - len(problem.drivers)
+    point = evaluate(problem, start)
     # Γβ has unit columns. A driver's column is measured by its effect beside the weakest factor's.
     size = np.sqrt((point.factors**2).sum(axis=1))
     unit = np.r_[np.ones(k), size[k:] / size[:k].min()] if k else np.zeros(len(size))
@@ -97,19 +102,23 @@ def alternate(
             history.clear()
             step = _direction(root, point.ascent, history)
             trial = evaluate(problem, point.gamma + step)
-        if np.vdot(step, change := point.ascent - trial.ascent) > 0:
+        change = point.ascent - trial.ascent
+        if np.vdot(step, change) > 0:
             history.append((step, change))
         point = trial
-        if np.abs(step * unit).max() < tolerance:
-            return Solution(*identify(point.gamma, point.factors, k), iteration, True)
-        if np.abs(step * unit).max() > 0.1 or iteration % 25 == 0:
+        moved = np.abs(step * unit).max()
+        if moved < tolerance:
+            return Solution(*identify(point.gamma, point.factors, k), iteration, converged=True)
+        if moved > _LARGE_STEP or iteration % _REFRESH_EVERY == 0:
             root = normal_root(problem, point.factors)
-    return Solution(*identify(point.gamma, point.factors, k), max_iterations, False)
+    return Solution(*identify(point.gamma, point.factors, k), max_iterations, converged=False)
 
 
 def normal_root(problem: Problem, factors: Floats) -> Floats:
     """The Cholesky factor of the normal matrix, Σ_t Z_t'Z_t ⊗ f_t f_t'."""
-    n, k, outer = len(problem.gram), len(factors), by_period.packed_outer(factors).T
+    n = len(problem.gram)
+    k = len(factors)
+    outer = by_period.packed_outer(factors).T
     packed = np.vstack([problem.gram[i, : i + 1] @ outer for i in range(n)])
     try:
         return np.linalg.cholesky(by_period.unpack(packed, n, k).reshape(n * k, n * k))

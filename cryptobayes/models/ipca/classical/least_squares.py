@@ -14,6 +14,7 @@ from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.ipca.classical.alternation import Solution, alternate, first_guess
 from cryptobayes.models.ipca.problem import Problem
 from cryptobayes.models.ipca.specification import IPCASpecification
+from cryptobayes.samplers.kernels.ipca.blocks import Blocks
 
 _COLLINEAR = 1e-10
 
@@ -36,26 +37,26 @@ class LeastSquares[M: IPCASpecification](Summarised):
     @property
     def gamma_alpha(self) -> pd.Series:
         """Mispricing per unit of each instrument; zeros if the model has no alpha."""
-        values = self.solution.gamma[:, -1] if self.model.alpha else 0.0
+        values = self.solution.gamma[:, self._blocks.alpha.start] if self.model.alpha else 0.0
         return pd.Series(values, self._instruments, name="gamma_alpha")
 
     @property
     def gamma_beta(self) -> pd.DataFrame:
         """Loadings by instrument and latent factor."""
-        values = self.solution.gamma[:, : self.model.factors]
+        values = self.solution.gamma[:, self._blocks.beta]
         return pd.DataFrame(values, self._instruments, self.factors.columns)
 
     @property
     def gamma_delta(self) -> pd.DataFrame:
         """Loadings by instrument and observed factor."""
         names = pd.Index(self.model.observed_names, name="observed")
-        values = self.solution.gamma[:, self.model.factors :][:, : len(names)]
+        values = self.solution.gamma[:, self._blocks.delta]
         return pd.DataFrame(values, self._instruments, names)
 
     @property
     def factors(self) -> pd.DataFrame:
         """The latent factors' returns by date."""
-        values = self.solution.factors[: self.model.factors].T
+        values = self.solution.factors[self._blocks.beta].T
         return pd.DataFrame(values, self.model.dates).rename_axis(columns="factor")
 
     @property
@@ -63,6 +64,10 @@ class LeastSquares[M: IPCASpecification](Summarised):
         """By instrument: Γα, plus the loadings times the factors' means."""
         values = self.solution.gamma @ self.solution.factors.mean(axis=1)
         return pd.Series(values, self._instruments, name="expected_return")
+
+    @property
+    def _blocks(self) -> Blocks:
+        return self.model.classical_blocks
 
     @property
     def _instruments(self) -> pd.Index:
@@ -101,7 +106,8 @@ def check_identified(problem: Problem, model: IPCASpecification) -> None:
     check_independent(problem.gram.sum(axis=-1), model.instruments, "characteristics")
     names = [*model.observed_names, "constant"][: len(problem.drivers)]
     check_independent(problem.drivers @ problem.drivers.T, names, "observed factors")
-    n_periods, width = problem.managed.shape[1], model.factors + len(problem.drivers)
+    n_periods = problem.managed.shape[1]
+    width = model.classical_blocks.n_columns
     if n_periods <= width:
         raise InputError(f"Least squares needs over {width} periods here, and has {n_periods}.")
 

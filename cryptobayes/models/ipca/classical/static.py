@@ -33,11 +33,11 @@ class Grid(NamedTuple):
         assets = panel.assets
         shape = len(panel.dates), len(assets.categories)
         check_storage(2 * shape[0] * shape[1], "Static PCA's table of periods and assets")
-        returns, present = np.zeros(shape), np.zeros(shape)
-        returns[panel.periods, assets.codes], present[panel.periods, assets.codes] = (
-            panel.returns,
-            1,
-        )
+        cells = panel.periods, assets.codes
+        returns = np.zeros(shape)
+        returns[cells] = panel.returns
+        present = np.zeros(shape)
+        present[cells] = 1
         return cls(returns, present)
 
     def periods(self, span: slice) -> Self:
@@ -61,15 +61,14 @@ class StaticPCA(Summarised):
     @property
     def fitted(self) -> Floats:
         """A value per row of the panel: with the realised factors, then with their means."""
-        loadings, factors = (
-            self.loadings.to_numpy()[self.panel.assets.codes],
-            self.factors.to_numpy(),
-        )
+        loadings = self.loadings.to_numpy()[self.panel.assets.codes]
+        factors = self.factors.to_numpy()
         realised = np.vecdot(loadings, factors[self.panel.periods])
         return np.array([realised, loadings @ factors.mean(axis=0)])
 
     def describe(self) -> list[str]:
-        (n_assets, k), n_periods = self.loadings.shape, len(self.factors)
+        n_assets, k = self.loadings.shape
+        n_periods = len(self.factors)
         return [f"Static PCA with {k} factors, of {n_assets:,} assets over {n_periods:,} periods"]
 
 
@@ -88,7 +87,8 @@ def static_pca(panel: Panel, factors: int = 3, *, shrinkage: float = SHRINKAGE) 
     grid = Grid.of(panel)
     check_count(factors, "factors", 1, min(*grid.returns.shape, MAX_FACTORS))
     check_amount(shrinkage, "shrinkage")
-    if not (penalty := grid.penalty(shrinkage)) > 0:
+    penalty = grid.penalty(shrinkage)
+    if not penalty > 0:
         raise InputError("Static PCA needs a shrinkage above 0, and returns that are not all 0.")
     loadings, paths = factorise(grid, first_loadings(grid, factors), penalty)
     loadings, paths = identify(loadings.T, paths, factors)
@@ -114,12 +114,14 @@ def factorise(
     grid: Grid, loadings: Floats, penalty: float, tolerance: float = _TOLERANCE
 ) -> tuple[Floats, Floats]:
     """Return loadings (K, N) and factors (K, T), starting from ``loadings``."""
-    total, gain = np.vdot(grid.returns, grid.returns), -np.inf
+    total = np.vdot(grid.returns, grid.returns)
+    gain = -np.inf
     transposed = Grid(grid.returns.T, grid.present.T)
     for _ in range(_MAX_ITERATIONS):
         paths, _ = regress_rows(grid, loadings, penalty)
         loadings, explained = regress_rows(transposed, paths, penalty)
-        before, gain = gain, explained - penalty * np.vdot(paths, paths)
+        before = gain
+        gain = explained - penalty * np.vdot(paths, paths)
         loadings, paths = _balance(loadings, paths)
         if gain - before < tolerance * total:
             return loadings, paths
@@ -145,6 +147,7 @@ def regress_rows(grid: Grid, design: Floats, penalty: float) -> tuple[Floats, fl
 
 def _balance(loadings: Floats, paths: Floats) -> tuple[Floats, Floats]:
     """The same product at the least penalty, which alternation alone approaches slowly."""
-    (left, first), (right, second) = np.linalg.qr(loadings.T), np.linalg.qr(paths.T)
+    left, first = np.linalg.qr(loadings.T)
+    right, second = np.linalg.qr(paths.T)
     u, sizes, vt = np.linalg.svd(first @ second.T)
     return (u * sizes**0.5).T @ left.T, (vt.T * sizes**0.5).T @ right.T

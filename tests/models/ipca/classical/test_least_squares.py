@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import cryptobayes as cb
-from cryptobayes.models.ipca.design import Design
+from cryptobayes.models.ipca.design import PanelDesign
 from tests.support import noise_frame, panel_frame, quick_fit, small_panel
 
 
@@ -101,8 +101,8 @@ def test_a_period_with_fewer_assets_than_factors_is_fitted_exactly():
 
 def test_a_design_on_chosen_columns_is_that_of_their_copy():
     panel, no_factors = small_panel(), np.empty((12, 0))
-    chosen = Design(panel.instruments, panel.bounds, no_factors, columns=[2, 0])
-    copied = Design(panel.instruments[:, [2, 0]], panel.bounds, no_factors)
+    chosen = PanelDesign(panel.instruments, panel.bounds, no_factors, columns=[2, 0])
+    copied = PanelDesign(panel.instruments[:, [2, 0]], panel.bounds, no_factors)
     slopes = noise_frame(12).to_numpy()
     np.testing.assert_allclose(chosen.spread(slopes), copied.spread(slopes))
     ours, theirs = (each.statistics(panel.returns).packed for each in (chosen, copied))
