@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import logging
+import secrets
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -14,13 +16,18 @@ from pytensor.graph.replace import graph_replace
 
 from cryptobayes.checks import check_count, check_storage
 from cryptobayes.errors import InputError
-from cryptobayes.models.fitting.fit import Fit, check_fit, fit_model
+from cryptobayes.models.fitting.convergence import shortfall
+from cryptobayes.models.fitting.fit import Fit, check_fit, warn_if_unsound
 from cryptobayes.models.fitting.interface import ModelInterface
-from cryptobayes.models.fitting.sampling import Sampling
+from cryptobayes.models.fitting.sampling import Sampling, sample
 from cryptobayes.samplers.base import INTERPRETED
 from cryptobayes.seeds import Seed, generator
 
 _SIMULATION_TRIES = 200
+_OVERFLOW = 1e100
+
+# Messages about a run go where PyMC's do.
+_log = logging.getLogger("pymc")
 
 
 class Simulation[M](NamedTuple):
@@ -83,7 +90,15 @@ class Model(ModelInterface):
             progressbar=progressbar,
             warm_start=None if warm_start is None else warm_start.posterior,
         )
-        return fit_model(model, settings, seed, may_rerun=sweeps is None)
+        if seed is None:
+            seed = secrets.randbits(64)
+        rng = generator(seed)
+        fit = Fit(model, sample(model, settings, rng))
+        if sweeps is None and fit.complete:
+            fit = _rerun_if_slow_to_mix(fit, settings, rng)
+        fit.idata["posterior"].attrs["seed"] = "a generator" if seed is rng else str(seed)
+        warn_if_unsound(fit)
+        return fit
 
     def simulate(
         self, parameters: Mapping[str, ArrayLike] | None = None, *, seed: Seed = None
@@ -101,7 +116,7 @@ class Model(ModelInterface):
             prior = self.sample_prior(1, parameters, rng)
             response = self.replicate(next(self.each_draw(prior)), rng)
             with contextlib.suppress(FloatingPointError):
-                if not (np.abs(response) > 1e100).any():
+                if not (np.abs(response) > _OVERFLOW).any():
                     simulated = dataclasses.replace(self.with_response(response), generated=True)
                     truth = simulated.derive(prior).isel(chain=0, draw=0, drop=True)
                     return Simulation(simulated, truth)
@@ -113,9 +128,8 @@ class Model(ModelInterface):
         Vague priors give wild data: under the default ones an NHPG's own lag can be explosive.
         """
         check_count(draws, "draws", 1, 1_000_000)
-        check_storage(
-            draws * self.pymc.rvs_to_values[self.pymc.observed_RVs[0]].data.size, "The replications"
-        )
+        response = self.pymc.rvs_to_values[self.pymc.observed_RVs[0]].data
+        check_storage(draws * response.size, "The replications")
         rng = generator(seed)
         prior = self.sample_prior(draws, seed=rng)
         observed, replicated = self.replications(prior, rng)
@@ -140,23 +154,43 @@ class Model(ModelInterface):
             _check_support(model, name, np.asarray(value))
         outputs = graph_replace([rv + 0 for rv in free.values()], held, strict=False)
         values = pm.draw(outputs, draws, random_seed=generator(seed), mode=INTERPRETED)
-        leading = (None,) if draws > 1 else (None, None)
+        if draws == 1:  # pm.draw then leaves the draws' axis out
+            values = [value[None] for value in values]
         return xr.Dataset(
             {
-                name: (("chain", "draw", *dims[name]), value[leading])
+                name: (("chain", "draw", *dims[name]), value[None])
                 for name, value in zip(free, values, strict=True)
             },
             {dim: list(model.coords[dim]) for name in free for dim in dims[name]},
         )
 
 
+def _rerun_if_slow_to_mix[M: Model](
+    fit: Fit[M], settings: Sampling, rng: np.random.Generator
+) -> Fit[M]:
+    """Sample once more with more sweeps per draw, if that is all that the fit lacks."""
+    factor = shortfall(fit.diagnostics, settings.chains, settings.draws)
+    if factor == 1:
+        return fit
+    if settings.progressbar:
+        _log.info(f"Some quantities mix slowly. Sampling again with {factor} times the sweeps.")
+    longer = settings._replace(sweeps=factor * settings.sweeps, tune=settings.tune // 2)
+    try:
+        return Fit(fit.model, sample(fit.model, longer, rng))
+    except KeyboardInterrupt:
+        fit.idata["posterior"].attrs["complete"] = 0
+        return fit
+
+
 def _check_support(graph: pm.Model, name: str, value: np.ndarray) -> None:
     rv = graph[name]
     if rv.dtype == "int64" and not np.isin(value, [0, 1]).all():
         raise InputError(f"{name!r} holds indicators, which are 0 or 1.")
-    positive = graph.rvs_to_transforms[rv] is not None
-    if not np.isfinite(value).all() or (positive and (value <= 0).any()):
-        raise InputError(f"{name!r} must be {'positive and ' * positive}finite.")
+    is_finite = np.isfinite(value).all()
+    if graph.rvs_to_transforms[rv] is not None and not (is_finite and (value > 0).all()):
+        raise InputError(f"{name!r} must be positive and finite.")
+    if not is_finite:
+        raise InputError(f"{name!r} must be finite.")
 
 
 def check_model(model: object, kind: type = Model) -> None:

@@ -47,14 +47,22 @@ class Equation:
         A mapping gives each optional term's group. Otherwise each is a group of its own.
         """
         groups = optional if isinstance(optional, Mapping) else {term: term for term in optional}
-        for term in groups.keys() & fixed.keys():
-            raise InputError(f"The model adds its own {term!r} term. Rename or drop that column.")
+        clashes = [term for term in fixed if term in groups]
+        if clashes:
+            raise InputError(
+                f"The model adds its own {clashes[0]!r} term. Rename or drop that column."
+            )
         candidates = selection.candidates(list(dict.fromkeys(groups.values())), name)
         position = {candidate: i for i, candidate in enumerate(candidates)}
         group = [-1] * len(fixed) + [position.get(each, -1) for each in groups.values()]
         sd = [*fixed.values(), *np.broadcast_to(slab_sd, len(groups))]
         return cls(
-            name, (*fixed, *groups), candidates, np.array(group), np.array(sd, float), selection
+            name=name,
+            terms=(*fixed, *groups),
+            candidates=candidates,
+            group=np.array(group),
+            sd=np.array(sd, float),
+            selection=selection,
         )
 
     @property
@@ -80,7 +88,8 @@ class Equation:
 
         ``before`` and ``after`` name a further dimension of the slab on either side of the terms.
         """
-        model, dim = pm.modelcontext(None), self.candidate_dim
+        model = pm.modelcontext(None)
+        dim = self.candidate_dim
         model.add_coord(self.term_dim, self.terms)
         along_terms = (slice(None), None) if after else (slice(None),)
         dims = [each for each in (before, self.term_dim, after) if each]
@@ -93,20 +102,28 @@ class Equation:
         else:
             shapes = self.selection.beta_binomial
             included = BetaBernoulli(self.indicator, *shapes, len(self.candidates), dims=dim)
+        # A term that is always in has the group -1, which picks the 1 at the end.
         return pt.concatenate([included, [1]])[self.group][along_terms] * slab
 
     def kernel_prior(self, variance_shape: float = 0.0, variance_scale: float = 0.0) -> SpikeSlab:
         """The same prior, for the selection kernel."""
-        n, shapes = len(self.candidates), self.selection.beta_binomial
+        n = len(self.candidates)
+        shapes = self.selection.beta_binomial
+        if shapes is None:
+            log_odds = logit(self.chances)
+            log_size = np.zeros(n + 1)
+        else:
+            log_odds = np.zeros(n)
+            log_size = log_size_prior(n, *shapes)
         return SpikeSlab(
-            self.group,
-            np.zeros(len(self.sd)),
-            self.sd,
-            np.zeros(n) if shapes else logit(self.chances),
-            np.array([0, n]),
-            (log_size_prior(n, *shapes) if shapes else np.zeros(n + 1))[None],
-            float(variance_shape),
-            float(variance_scale),
+            group=self.group,
+            mean=np.zeros(len(self.sd)),
+            sd=self.sd,
+            log_odds=log_odds,
+            families=np.array([0, n]),
+            log_size=log_size[None],
+            variance_shape=float(variance_shape),
+            variance_scale=float(variance_scale),
         )
 
     def is_in(self, posterior: xr.Dataset) -> xr.DataArray:

@@ -11,6 +11,7 @@ from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_positive
 from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import record
+from cryptobayes.models.own_classes import Extensible
 
 _EVEN = 0.5
 
@@ -52,7 +53,7 @@ class Selection:
         object.__setattr__(self, "always", always)
         if isinstance(self.probability, Mapping):
             object.__setattr__(self, "probability", dict(self.probability))
-        for chance in self.by_term().values() if self.by_term() else [self._chance("")]:
+        for chance in (*self.by_term().values(), self._common_chance):
             if not (isinstance(chance, numbers.Real) and 0 <= chance <= 1):
                 raise InputError(f"A prior probability must lie from 0 to 1: {chance!r}.")
         if self.expected_size is not None:
@@ -64,12 +65,18 @@ class Selection:
                 check_positive(shape, "Each shape of beta_binomial")
 
     def by_term(self) -> Mapping[str, float]:
+        """The probabilities that were given by name."""
         return self.probability if isinstance(self.probability, Mapping) else {}
 
+    @property
+    def _common_chance(self) -> float:
+        """Of each term that is not named."""
+        if self.probability is None or isinstance(self.probability, Mapping):
+            return _EVEN
+        return self.probability
+
     def _chance(self, term: str) -> float:
-        if isinstance(self.probability, Mapping):
-            return self.probability.get(term, _EVEN)
-        return _EVEN if self.probability is None else self.probability
+        return self.by_term().get(term, self._common_chance)
 
     def candidates(self, terms: Sequence[str], equation: str) -> tuple[str, ...]:
         """Those of ``terms`` that are not always in."""
@@ -79,7 +86,7 @@ class Selection:
                     f"The {equation} prior names {term!r}, which is not among its terms: "
                     f"{', '.join(terms) or 'none'}."
                 )
-        free = tuple(t for t in terms if t not in self.always and self._chance(t) < 1)
+        free = tuple(term for term in terms if term not in self.always and self._chance(term) < 1)
         if self.expected_size is not None and self.expected_size >= len(free):
             raise InputError(f"expected_size must be below the {len(free)} {equation} candidates.")
         return free
@@ -94,8 +101,12 @@ class Selection:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Priors:
-    """Checks each field: a ``Selection`` where the default is one, else a positive number."""
+class Priors(Extensible):
+    """The base of a model's priors, which checks each field by the look of its default.
+
+    A field holds a ``Selection`` or a flag where its default is one, and otherwise a positive
+    number. Priors with other fields need a ``__post_init__`` of their own.
+    """
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -103,7 +114,7 @@ class Priors:
             if isinstance(field.default, Selection):
                 if not isinstance(value, Selection):
                     raise InputError(f"{field.name} must be a cb.Selection, not {value!r}.")
-            elif field.type == bool | None:
+            elif isinstance(field.default, bool) or field.type == bool | None:
                 if not isinstance(value, bool | None):
                     raise InputError(f"{field.name} must be True or False, not {value!r}.")
             elif value is not None or field.default is not None:
@@ -112,10 +123,9 @@ class Priors:
     def varied(self, equation: str, chances: Mapping[str, float], scale: float = 1) -> Self:
         """These priors with other chances for an equation's candidates, and its slab rescaled."""
         check_positive(scale, "A slab's scale")
-        if hasattr(self, equation):
-            selection_field, slab_field = equation, f"{equation}_slab_sd"
-        else:
-            selection_field, slab_field = "selection", "slab_sd"
+        is_by_equation = hasattr(self, equation)
+        selection_field = equation if is_by_equation else "selection"
+        slab_field = f"{equation}_slab_sd" if is_by_equation else "slab_sd"
         selection = getattr(self, selection_field)
         certain = {term: p for term, p in selection.by_term().items() if p in (0, 1)}
         changes: dict[str, Any] = {

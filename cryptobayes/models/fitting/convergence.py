@@ -14,6 +14,7 @@ MAX_COEFFICIENT_R_HAT = 1.05
 # At an ESS of 400, a third of well-mixed quantities exceed the R-hat limit by chance.
 AIMED_ESS = 2_000
 _STUCK_R_HAT = 1.3
+_MOST_RERUN_FACTOR = 8
 _NAMED_IN_WARNING = 5
 
 
@@ -27,8 +28,9 @@ def mixing(draws: xr.DataArray, *, binary: bool) -> pd.DataFrame:
     values = draws.to_numpy().reshape(*draws.shape[:2], -1).astype(float).transpose(2, 0, 1)
     spread = np.ptp(values, axis=(1, 2))
     moves = spread > 0
-    r_hat, ess = np.full(len(values), np.nan), np.full(len(values), float(values[0].size))
-    r_hat[np.isnan(spread)], ess[np.isnan(spread)] = np.inf, 0
+    has_nan = np.isnan(spread)
+    r_hat = np.where(has_nan, np.inf, np.nan)
+    ess = np.where(has_nan, 0.0, values[0].size)
     if moves.any():
         with np.errstate(divide="ignore", invalid="ignore"):
             ess[moves] = array_stats.ess(values[moves], method="mean" if binary else "bulk")
@@ -49,7 +51,8 @@ def diagnose(
 ) -> pd.DataFrame:
     """Judge every element of the named variables; ``loose`` ones only on a wider R-hat limit."""
     tables = []
-    for name in (*indicators, *(name for name in strict if name in posterior), *loose):
+    present = [name for name in strict if name in posterior]
+    for name in (*indicators, *present, *loose):
         table = mixing(posterior[name], binary=name in indicators)
         if name in loose:
             failed = table["r_hat"] > MAX_COEFFICIENT_R_HAT
@@ -65,7 +68,8 @@ def shortfall(diagnostics: pd.DataFrame, chains: int, draws: int) -> int:
     hopeless = chains < 2 or chains * draws < AIMED_ESS or diagnostics["r_hat"].max() > _STUCK_R_HAT
     if hopeless or diagnostics["converged"].all():
         return 1
-    return int(np.clip(np.ceil(AIMED_ESS / diagnostics["ess"].min()), 2, 8))
+    needed = np.ceil(AIMED_ESS / diagnostics["ess"].min())
+    return int(np.clip(needed, 2, _MOST_RERUN_FACTOR))
 
 
 def explain_failure(diagnostics: pd.DataFrame, chains: int, sweeps: int) -> str:
@@ -74,8 +78,8 @@ def explain_failure(diagnostics: pd.DataFrame, chains: int, sweeps: int) -> str:
         return "Convergence cannot be checked on one chain. Refit with chains=4."
     failed = diagnostics[~diagnostics["converged"]].sort_values("r_hat", ascending=False)
     named = [
-        f"{name} (R-hat {r_hat:.3g}" + (")" if np.isnan(ess) else f", ESS {ess:,.0f})")
-        for name, r_hat, ess, _ in failed.head(_NAMED_IN_WARNING).itertuples()
+        _with_figures(row.Index, row.r_hat, row.ess)
+        for row in failed.head(_NAMED_IN_WARNING).itertuples()
     ]
     if len(failed) > len(named):
         named.append(f"{len(failed) - len(named)} more in fit.diagnostics")
@@ -86,3 +90,9 @@ def explain_failure(diagnostics: pd.DataFrame, chains: int, sweeps: int) -> str:
             "should not be used: try fewer states or factors."
         )
     return f"The fit has not converged: {'; '.join(named)}. {advice}"
+
+
+def _with_figures(quantity: str, r_hat: float, ess: float) -> str:
+    if np.isnan(ess):
+        return f"{quantity} (R-hat {r_hat:.3g})"
+    return f"{quantity} (R-hat {r_hat:.3g}, ESS {ess:,.0f})"

@@ -1,12 +1,9 @@
-"""A fit, and how a model comes to have one."""
+"""A model with its posterior draws, and what can be done with them."""
 
 from __future__ import annotations
 
-import logging
 import math
 import os
-import secrets
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -21,19 +18,20 @@ from cryptobayes.display import Summarised
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.draws import by_draw
 from cryptobayes.models.fitting import storage
-from cryptobayes.models.fitting.convergence import diagnose, explain_failure, shortfall
-from cryptobayes.models.fitting.indicators import median_terms, ranked_models, visits
+from cryptobayes.models.fitting.convergence import diagnose, explain_failure
+from cryptobayes.models.fitting.indicators import (
+    describe_selection,
+    median_terms,
+    ranked_models,
+    visits,
+)
 from cryptobayes.models.fitting.interface import ModelInterface
 from cryptobayes.models.fitting.sampling import Sampling, sample
 from cryptobayes.models.forecast import Forecast
 from cryptobayes.seeds import Seed, generator
 
 _RETUNE = 50
-_TERMS_SHOWN = 12
 _REPLICATED_VALUES = 20_000_000
-
-# Messages about a run go where PyMC's do.
-_log = logging.getLogger("pymc")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +95,8 @@ class Fit[M: ModelInterface](Summarised):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the draws, the data, the priors and the seed to one netCDF file, for ``cb.load``.
 
-        An existing file is replaced only once the new one is whole.
+        An existing file is replaced only once the new one is whole, and keeps its permissions.
+        If the disk is full, ``OSError`` is raised and nothing has changed.
         """
         storage.save(self.model, self.idata, path)
 
@@ -110,18 +109,22 @@ class Fit[M: ModelInterface](Summarised):
         progressbar: bool = True,
     ) -> Fit[M]:
         """Return this fit with ``draws`` more in each chain, sampled on from its last draw."""
-        old, model = self.posterior, self.model
         if self.is_updated:
             raise InputError("An updated fit holds newer data than its draws saw. Fit it afresh.")
-        chains, sweeps = old.sizes["chain"], int(old.attrs["sweeps"])
-        check_storage(
-            sum(each.size for each in old.values()) // old.sizes["draw"] * draws, "The draws"
+        old = self.posterior
+        chains = old.sizes["chain"]
+        values_per_draw = sum(each.size for each in old.values()) // old.sizes["draw"]
+        check_storage(values_per_draw * draws, "The draws")
+        settings = Sampling(
+            draws=draws,
+            tune=_RETUNE,
+            chains=chains,
+            cores=cores,
+            sweeps=int(old.attrs["sweeps"]),
+            progressbar=progressbar,
+            warm_start=old,
         )
-        more = sample(
-            model,
-            Sampling(draws, _RETUNE, chains, cores, sweeps, progressbar, old),
-            generator(seed),
-        )
+        more = sample(self.model, settings, generator(seed))
         if more["posterior"].sizes["chain"] < chains:
             raise KeyboardInterrupt
         tree = self.idata.copy()
@@ -129,9 +132,11 @@ class Fit[M: ModelInterface](Summarised):
             joined = xr.concat([each[name].to_dataset() for each in (self.idata, more)], "draw")
             tree[name] = joined.assign_coords(draw=range(joined.sizes["draw"]))
         # IPCA's factors are matched across all the draws, so what is derived is derived again.
-        posterior = model.derive(tree["posterior"].to_dataset())
+        posterior = self.model.derive(tree["posterior"].to_dataset())
         tree["posterior"] = posterior.assign_attrs(complete=more["posterior"].attrs["complete"])
-        return _judged(Fit(model, tree))
+        longer = Fit(self.model, tree)
+        warn_if_unsound(longer)
+        return longer
 
     def thinned(self, draws: int) -> Fit[M]:
         """The same fit with about ``draws`` draws in all, spread evenly over the chains."""
@@ -155,7 +160,8 @@ class Fit[M: ModelInterface](Summarised):
 
     def log_likelihood(self) -> xr.DataTree:
         """The draws with a ``log_likelihood`` group for ``az.loo``: each date given its past."""
-        model, posterior = self.model, self.posterior
+        model = self.model
+        posterior = self.posterior
         check_storage(posterior["loglik"].size * len(model.dates), "The log-likelihood terms")
         terms = [model.log_densities(draw) for draw in model.each_draw(posterior)]
         by_date = by_draw(terms, posterior, date=model.dates.rename("date")).dropna("date")
@@ -217,7 +223,8 @@ class Fit[M: ModelInterface](Summarised):
         check_count(h, "h", 1, MAX_HORIZON)
         check_choice(model, "model", ("average", "median", "top"))
         check_storage(h * self.posterior["loglik"].size, "The forecast's draws")
-        fit, rng = self, generator(seed)
+        rng = generator(seed)
+        fit = self
         if model != "average":
             chains, draws = self.posterior["loglik"].shape
             fit = finished(
@@ -235,7 +242,8 @@ class Fit[M: ModelInterface](Summarised):
         scored = later.dates > self.model.dates[-1]
         if not scored.any():
             raise InputError(f"The model has no data to score after {label(self.model.dates[-1])}.")
-        total, posterior = np.full(scored.sum(), -np.inf), self.posterior
+        posterior = self.posterior
+        total = np.full(scored.sum(), -np.inf)
         with np.errstate(invalid="ignore"):
             for draw in self.model.each_draw(posterior):
                 total = np.logaddexp(total, later.log_densities(draw)[scored])
@@ -245,31 +253,23 @@ class Fit[M: ModelInterface](Summarised):
     def describe(self) -> list[str]:
         chains, draws = self.posterior["loglik"].shape
         verdict = "converged" if self.converged else "NOT converged"
-        verdict += "" if self.complete else " and INCOMPLETE"
+        if not self.complete:
+            verdict += " and INCOMPLETE"
         table = self.diagnostics
         lines = [
             *self.model.describe(),
-            *self._describe_selection(),
+            *describe_selection(self.indicators),
             f"{chains} chains of {draws:,} draws, {verdict}: R-hat at most "
             f"{table['r_hat'].max():.3f}, ESS at least {table['ess'].min():,.0f}",
         ]
         if self.is_updated:
             trained_to = self.posterior.attrs["trained_to"]
             lines.append(f"updated: the parameters were learned from the data up to {trained_to}")
-        if (found := self.idata["sample_stats"].get("n_modes")) is not None and found.max() > 1:
-            counts = ", ".join(f"{n:.0f}" for n in found.to_numpy()[:, 0])
+        n_modes = self.idata["sample_stats"].get("n_modes")
+        if n_modes is not None and n_modes.max() > 1:
+            counts = ", ".join(f"{n:.0f}" for n in n_modes.to_numpy()[:, 0])
             lines.append(f"the chains' searches found {counts} modes; cb.modes(fit) weighs them")
         return lines
-
-    def _describe_selection(self) -> Iterator[str]:
-        """For each equation, the terms of the median-probability model, the likeliest first."""
-        for name, draws in self.indicators.items():
-            visited = visits({name: draws})[name]
-            chances = visited.mean()[median_terms(visited)].sort_values(ascending=False)
-            named = [f"{term} {p:.2f}" for term, p in chances.head(_TERMS_SHOWN).items()]
-            if len(chances) > len(named):
-                named.append(f"and {len(chances) - len(named)} more")
-            yield f"{name}, more likely in than out: {', '.join(named) or 'none'}"
 
 
 def check_fit(fit: object, kind: type = object) -> None:
@@ -280,36 +280,16 @@ def check_fit(fit: object, kind: type = object) -> None:
         raise InputError(f"This needs a fit of {kind.__name__}, not of {type(fit.model).__name__}.")
 
 
-def fit_model[M: ModelInterface](
-    model: M, settings: Sampling, seed: Seed, *, may_rerun: bool
-) -> Fit[M]:
-    """Sample, try once more with longer sweeps if that is all it lacks, and warn if it fails."""
-    seed = secrets.randbits(64) if seed is None else seed
-    rng = generator(seed)
-    fit = Fit(model, sample(model, settings, rng))
-    factor = shortfall(fit.diagnostics, settings.chains, settings.draws)
-    if may_rerun and fit.complete and factor > 1:
-        if settings.progressbar:
-            _log.info(f"Some quantities mix slowly. Sampling again with {factor} times the sweeps.")
-        longer = settings._replace(sweeps=factor * settings.sweeps, tune=settings.tune // 2)
-        try:
-            fit = Fit(model, sample(model, longer, rng))
-        except KeyboardInterrupt:
-            fit.idata["posterior"].attrs["complete"] = 0
-    fit.idata["posterior"].attrs["seed"] = "a generator" if seed is rng else str(seed)
-    return _judged(fit)
-
-
-def _judged[M: ModelInterface](fit: Fit[M]) -> Fit[M]:
-    """Give the one warning that a fit may need."""
-    (chains, draws), message = fit.posterior["loglik"].shape, ""
+def warn_if_unsound(fit: Fit) -> None:
+    """Give the one warning that a fit may need: it was interrupted, or has not converged."""
+    chains, draws = fit.posterior["loglik"].shape
     if not fit.complete:
         message = f"Sampling was interrupted; the fit has only {chains} x {draws:,} draws."
     elif not fit.converged:
         message = explain_failure(fit.diagnostics, chains, fit.posterior.attrs["sweeps"])
-    if message:
-        warn_caller(message, ConvergenceWarning)
-    return fit
+    else:
+        return
+    warn_caller(message, ConvergenceWarning)
 
 
 def finished[M: ModelInterface](fit: Fit[M]) -> Fit[M]:

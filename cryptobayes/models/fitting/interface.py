@@ -25,15 +25,17 @@ from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_storage
 from cryptobayes.data.calendar import DateLike
 from cryptobayes.display import Summarised
+from cryptobayes.errors import InputError
 from cryptobayes.models.draws import Draw, by_draw
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.forecast import Forecast
+from cryptobayes.models.own_classes import Extensible
 from cryptobayes.samplers.base import KernelStep
 from cryptobayes.seeds import Seed, generator
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ModelInterface(Summarised):
+class ModelInterface(Summarised, Extensible):
     """All that a fit asks of its model. Models inherit it through ``Model``."""
 
     start: DateLike | None = None
@@ -81,7 +83,11 @@ class ModelInterface(Summarised):
     def with_chances(self, chances: Callable[[Equation], ArrayLike], scale: float = 1) -> Self:
         """A model to fit with other prior inclusion probabilities, and its slabs rescaled."""
         model = self.ready_to_fit()
-        priors = vars(model)["priors"]
+        priors = getattr(model, "priors", None)
+        if priors is None:
+            raise InputError(
+                f"{type(self).__name__} has no field called priors, so they cannot be varied."
+            )
         for equation in model.equations:
             if equation.candidates:
                 values = np.broadcast_to(chances(equation), len(equation.candidates))
@@ -183,7 +189,8 @@ class ModelInterface(Summarised):
         """The observed variable, and a replication of it at each draw."""
         (rv,) = self.pymc.observed_RVs
         data = self.pymc.rvs_to_values[rv].data
-        if dims := self.pymc.named_vars_to_dims.get(rv.name):
+        dims = self.pymc.named_vars_to_dims.get(rv.name)
+        if dims:
             coords = {dims[0]: list(self.pymc.coords[dims[0]])}
         else:
             coords = {f"{rv.name}_dim_0": list(range(len(data)))}

@@ -2,22 +2,30 @@
 
 import contextlib
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor
 import xarray as xr
+from pymc.sampling.parallel import ParallelSamplingError
 from threadpoolctl import threadpool_limits
 
 from cryptobayes.checks import check_count, check_storage, label
+from cryptobayes.errors import InputError
 from cryptobayes.models.fitting.interface import ModelInterface
+from cryptobayes.models.fitting.processes import chain_context, stopping_between_draws
 from cryptobayes.samplers.base import INTERPRETED
 
 _FEWEST_DRAWS = 4
+_RANGES = {
+    "draws": (_FEWEST_DRAWS, 10_000_000),
+    "tune": (0, 10_000_000),
+    "chains": (1, 1_000),
+    "cores": (1, 1_000),
+    "sweeps": (1, 100_000),
+}
 
 
 class Sampling(NamedTuple):
@@ -34,91 +42,84 @@ class Sampling(NamedTuple):
 
 def sample(model: ModelInterface, settings: Sampling, rng: np.random.Generator) -> xr.DataTree:
     """Return labelled draws; after Ctrl-C, those so far, with ``complete`` set to 0."""
-    draws, tune, chains, cores, sweeps, progressbar, warm_start = settings
-    cores = _available_cores() if cores is None else cores
-    check_count(draws, "draws", _FEWEST_DRAWS, 10_000_000)
-    check_count(tune, "tune", 0, 10_000_000)
-    check_count(chains, "chains", 1, 1_000)
-    check_count(cores, "cores", 1, 1_000)
-    check_count(sweeps, "sweeps", 1, 100_000)
+    check_sampling(settings._asdict())
     # The steps never evaluate the graph, so nothing in it is worth compiling. One BLAS thread
     # keeps the chains from fighting over cores, and the draws the same for any `cores`.
-    with pytensor.config.change_flags(mode=INTERPRETED), threadpool_limits(1):
-        start = model.pymc.initial_point(random_seed=0)
-        check_storage(chains * (draws + tune) * sum(map(np.size, start.values())), "The draws")
-        step = model.step(sweeps)
-        step.compile(start)
-        with _stopping_between_draws(step) as callback:
-            idata = pm.sample(
-                draws,
-                tune=tune,
-                chains=chains,
-                cores=int(min(cores, chains)),
-                step=step,
-                initvals=model.initial_values()
-                if warm_start is None
-                else _warm(model, warm_start, chains),
-                random_seed=rng,
-                progressbar=progressbar,
-                quiet=not progressbar,
-                compute_convergence_checks=False,
-                callback=callback,
-                model=model.pymc,
-            )
-        raw, stats = idata["posterior"].to_dataset(), idata["sample_stats"].to_dataset()
-        if raw.sizes["draw"] < _FEWEST_DRAWS:
+    with (
+        pytensor.config.change_flags(mode=INTERPRETED),
+        threadpool_limits(1),
+        _explaining_numerical_failure(model),
+    ):
+        idata = _run_chains(model, settings, rng)
+        if idata["posterior"].sizes["draw"] < _FEWEST_DRAWS:
             raise KeyboardInterrupt
-        posterior = model.derive(raw)
+        stats = idata["sample_stats"].to_dataset()
+        posterior = model.derive(idata["posterior"].to_dataset())
         posterior["loglik"] = ("chain", "draw"), model.total_log_likelihood(posterior, stats)
-    complete = int(posterior["loglik"].size == chains * draws)
     idata["posterior"] = posterior.assign_attrs(
-        sweeps=sweeps, trained_to=label(model.dates[-1]), complete=complete
+        sweeps=settings.sweeps,
+        trained_to=label(model.dates[-1]),
+        complete=int(posterior["loglik"].size == settings.chains * settings.draws),
     )
     idata["sample_stats"] = stats.drop_vars("loglik", errors="ignore")
     return idata
 
 
+def check_sampling(settings: Mapping[str, Any]) -> None:
+    """Refuse any of these settings of a run that is out of its range."""
+    for name, (lowest, highest) in _RANGES.items():
+        is_automatic = name in ("cores", "sweeps") and settings.get(name) is None
+        if name in settings and not is_automatic:
+            check_count(settings[name], name, lowest, highest)
+
+
+def _run_chains(model: ModelInterface, settings: Sampling, rng: np.random.Generator) -> xr.DataTree:
+    start = model.pymc.initial_point(random_seed=0)
+    n_draws = settings.chains * (settings.draws + settings.tune)
+    check_storage(n_draws * sum(map(np.size, start.values())), "The draws")
+    step = model.step(settings.sweeps)
+    step.compile(start)
+    initial_values: Any = model.initial_values()
+    if settings.warm_start is not None:
+        initial_values = _last_draws(model, settings.warm_start, settings.chains)
+    with stopping_between_draws(step) as callback:
+        return pm.sample(
+            settings.draws,
+            tune=settings.tune,
+            chains=settings.chains,
+            cores=int(min(settings.cores or _available_cores(), settings.chains)),
+            step=step,
+            initvals=initial_values,
+            random_seed=rng,
+            progressbar=settings.progressbar,
+            quiet=not settings.progressbar,
+            compute_convergence_checks=False,
+            callback=callback,
+            mp_ctx=chain_context(),
+            model=model.pymc,
+        )
+
+
 @contextlib.contextmanager
-def _stopping_between_draws(step: Any) -> Iterator[Callable[..., None]]:
-    """Turn Ctrl-C into a stop of all chains after the current draw; a second one acts at once.
-
-    Left alone, the interrupt would surface inside numba as a SystemError, and with one core PyMC
-    would end only the current chain. Yields the callback to give to ``pm.sample``.
-    """
-    pressed = threading.Event()
-
-    def stop(*_: Any) -> None:
-        raise KeyboardInterrupt
-
-    def note(*_: Any) -> None:
-        if pressed.is_set():
-            stop()
-        pressed.set()
-
-    def callback(**_: Any) -> None:
-        if pressed.is_set():
-            step.step = stop
-            stop()
-
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if ours:
-        signal.signal(signal.SIGINT, note)
+def _explaining_numerical_failure(model: ModelInterface) -> Iterator[None]:
+    """A kernel raises FloatingPointError where the data leave it nothing that it can compute."""
     try:
-        yield callback
-    except Exception:
-        # With no draw past warm-up, PyMC complains that it cannot build a trace.
-        if pressed.is_set():
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        yield
+    except (FloatingPointError, ParallelSamplingError) as error:
+        cause = error.__cause__ if isinstance(error, ParallelSamplingError) else error
+        if not isinstance(cause, FloatingPointError):
+            raise
+        raise InputError(
+            f"{type(model).__name__} cannot be fitted to these data, on which its arithmetic "
+            f"breaks down: {str(cause).rstrip('.')}. Look for values that are constant, repeated "
+            "or far out of scale."
+        ) from cause
 
 
-def _warm(model: ModelInterface, earlier: xr.Dataset, chains: int) -> list[dict[str, Any]]:
+def _last_draws(model: ModelInterface, earlier: xr.Dataset, chains: int) -> list[dict[str, Any]]:
     """Each chain's initial values: an earlier chain's last draw, where its labels are the same."""
-    graph, last = model.pymc, earlier.isel(draw=-1)
+    graph = model.pymc
+    last = earlier.isel(draw=-1)
     names = [
         rv.name
         for rv in graph.free_RVs

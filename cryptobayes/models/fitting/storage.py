@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +11,8 @@ import xarray as xr
 from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import decode, encode
 from cryptobayes.models.fitting.interface import ModelInterface
+from cryptobayes.models.fitting.replacement import replacing
+from cryptobayes.models.own_classes import UnknownClassError, is_built_in
 
 FORMAT_VERSION = 2
 _GROUP = "cryptobayes"
@@ -29,45 +30,81 @@ def save(model: ModelInterface, idata: xr.DataTree, path: str | os.PathLike[str]
         "model": json.dumps(encode(model, arrays)),
         "libraries": json.dumps({name: version(name) for name in _LIBRARIES}),
     }
-    variables = {key: ([f"{key}_{i}" for i in range(a.ndim)], a) for key, a in arrays.items()}
+    if not is_built_in(type(model)):
+        attrs["fingerprint"] = _fingerprint(model, idata)
+    variables = {
+        name: ([f"{name}_{axis}" for axis in range(array.ndim)], array)
+        for name, array in arrays.items()
+    }
     tree = idata.map_over_datasets(_with_text_labels)
     tree[_GROUP] = xr.Dataset(variables, attrs=attrs)
-
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        tree.to_netcdf(draft, engine="h5netcdf")
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        tree.to_netcdf(file, engine="h5netcdf")
 
 
 def _with_text_labels(group: xr.Dataset) -> xr.Dataset:
     """netCDF takes no tuples or mixed types as labels. The model keeps the originals."""
-    odd = {key: index for key, index in group.indexes.items() if index.dtype == object}
-    return group.assign_coords({key: [str(label) for label in index] for key, index in odd.items()})
+    as_text = {
+        dim: [str(label) for label in index]
+        for dim, index in group.indexes.items()
+        if index.dtype == object
+    }
+    return group.assign_coords(as_text)
+
+
+def _fingerprint(model: ModelInterface, idata: xr.DataTree) -> float:
+    """The log-likelihood at the first draw, which tells a user's model from a namesake."""
+    first = next(model.each_draw(idata["posterior"].to_dataset()))
+    return float(np.nansum(model.log_densities(first)))
 
 
 def read(path: str | os.PathLike[str]) -> tuple[ModelInterface, xr.DataTree]:
     """The model and the draws that :func:`save` wrote."""
     path = Path(path).expanduser()
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    try:
-        with xr.open_datatree(path, engine="h5netcdf") as opened:
-            tree = opened.load()
-    except (OSError, RuntimeError, ValueError, KeyError) as error:
-        raise InputError(f"{path} is not a saved fit, or is cut short or damaged.") from error
+    tree = _read_tree(path)
     if _GROUP not in tree.children:
         raise InputError(f"{path} was not written by fit.save. Open it with az.from_netcdf.")
     stored = tree[_GROUP].to_dataset()
     if stored.attrs.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(f"{path} was saved by a newer cryptobayes. Upgrade to open it.")
+    fingerprint = stored.attrs.get("fingerprint")
     try:
-        arrays = {str(key): array.to_numpy() for key, array in stored.items()}
+        arrays = {str(name): array.to_numpy() for name, array in stored.items()}
         model = decode(json.loads(stored.attrs["model"]), arrays)
         _ = tree["posterior"].to_dataset()[["loglik", *(rv.name for rv in model.pymc.free_RVs)]]
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: part of the fit is missing ({error!r}).") from error
+        is_same = fingerprint is None or np.isclose(_fingerprint(model, tree), fingerprint, 1e-7)
+    except UnknownClassError as error:
+        raise InputError(f"{path} cannot be opened yet. {error}") from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        if fingerprint is None:
+            raise InputError(
+                f"{path} is damaged: part of the fit is missing ({error!r})."
+            ) from error
+        raise _another_model(path, repr(error)) from error
+    if not is_same:
+        raise _another_model(path, f"{type(model).__name__} gives another log-likelihood")
     return model, tree.drop_nodes(_GROUP)
+
+
+def _read_tree(path: Path) -> xr.DataTree:
+    # Given a path, xarray would reuse a handle that is still open on a file since replaced.
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    try:
+        with file, xr.open_datatree(file, engine="h5netcdf") as opened:
+            tree = opened.load()
+    except (OSError, RuntimeError, ValueError, KeyError) as error:
+        raise InputError(f"{path} is not a saved fit, or is cut short or damaged.") from error
+    # A new tree keeps no tie to the closed file, and so can be copied and pickled.
+    return xr.DataTree.from_dict(tree.to_dict())
+
+
+def _another_model(path: Path, evidence: str) -> InputError:
+    return InputError(
+        f"{path} was saved from another model than the class that now has its name ({evidence}). "
+        "Define the class as it was then, or open the draws alone with az.from_netcdf."
+    )

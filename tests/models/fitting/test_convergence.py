@@ -47,7 +47,7 @@ def test_only_a_narrow_failure_earns_a_second_run():
 
 
 def test_a_second_run_has_longer_sweeps(monkeypatch):
-    monkeypatch.setattr("cryptobayes.models.fitting.fit.shortfall", lambda *_: 3)
+    monkeypatch.setattr("cryptobayes.models.base.shortfall", lambda *_: 3)
     options = {"seed": 1, "cores": 1, "progressbar": False}
     assert MODEL.fit(**options).posterior.attrs["sweeps"] == 3 * MODEL.default_sweeps
     assert MODEL.fit(sweeps=2, **options).posterior.attrs["sweeps"] == 2

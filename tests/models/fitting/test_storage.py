@@ -1,8 +1,8 @@
-"""Saving, loading, interrupting and extending."""
+"""Saving, loading and extending."""
 
 import json
 import os
-import signal
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -15,7 +15,6 @@ import pytest
 import xarray as xr
 
 import cryptobayes as cb
-from cryptobayes.samplers.nhpg import NHPGStep
 from tests.support import noise_frame, panel_frame, quick_fit, switching_series
 
 NAMES = ["USD/EUR", "$vol", "<b>", "a_b%", "=1+1", "Börse"]
@@ -180,47 +179,61 @@ def test_bad_files_get_a_clear_error(tmp_path):
         fit.save(tmp_path / "absent" / "fit.nc")
 
 
-def press_ctrl_c(monkeypatch, after):
-    """Send this process a real SIGINT from inside a chain's ``after``-th draw; count the draws."""
-    parent, advance, calls = os.getpid(), NHPGStep.advance, []
-
-    def counting(self, *arguments):
-        calls.append(1)
-        if len(calls) == after and (
-            os.getpid() == parent or self.rng.bit_generator.seed_seq.spawn_key[-1] == 0
-        ):
-            os.kill(parent, signal.SIGINT)
-        return advance(self, *arguments)
-
-    monkeypatch.setattr(NHPGStep, "advance", counting)
-    return calls
+def test_load_reads_the_new_file_while_arviz_holds_the_old_one_open(tmp_path):
+    path = tmp_path / "fit.nc"
+    old, new = (quick_fit(MODELS["logit"](), 10, seed=seed) for seed in (1, 2))
+    old.save(path)
+    with az.from_netcdf(path):
+        new.save(path)
+        loaded = cb.load(path)
+    xr.testing.assert_equal(pickle.loads(pickle.dumps(loaded)).posterior, new.posterior)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs forked chains and POSIX signals")
-@pytest.mark.parametrize("cores", [1, 2])
-def test_ctrl_c_stops_all_chains_and_keeps_their_draws(monkeypatch, tmp_path, cores):
-    calls = press_ctrl_c(monkeypatch, after=60)
-    with pytest.warns(cb.ConvergenceWarning, match="interrupted"):
-        fit = cb.NHPG(Y, X).fit(5000, tune=10, cores=cores, sweeps=1, seed=1, progressbar=False)
-    assert len(calls) <= 60
-    assert 4 <= fit.posterior.sizes["draw"] < 5000
-    fit.save(tmp_path / "part.nc")
-    assert "INCOMPLETE" in repr(cb.load(tmp_path / "part.nc"))
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a cap on the size of files")
+def test_a_disk_that_fills_at_any_point_loses_neither_the_fit_nor_the_old_file(tmp_path):
+    path = tmp_path / "fit.nc"
+    quick_fit(MODELS["logit"](), 10).save(path)
+    program = """
+        import os, resource, sys, cryptobayes as cb
+        from pathlib import Path
+        path = Path(sys.argv[1])
+        fit, before = cb.load(path), path.read_bytes()
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        for room in (0, 100, 3000, len(before) // 2, len(before) - 1000):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+            try:
+                fit.save(path)
+            except OSError as error:
+                print(error)
+            assert path.read_bytes() == before and os.listdir(path.parent) == ["fit.nc"]
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        fit.save(path)
+        assert cb.load(path).posterior.equals(fit.posterior)
+    """
+    done = in_new_process(program, path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(f"Nothing was saved (File too large): '{path}'") == 5
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX signals")
-@pytest.mark.parametrize(
-    "job",
-    [
-        lambda model: quick_fit(model, tune=500),
-        lambda model: cb.placebo(model, 2, tune=5, cores=1, progressbar=False),
-    ],
-)
-def test_ctrl_c_in_warm_up_or_in_a_study_stops_it(monkeypatch, job):
-    press_ctrl_c(monkeypatch, after=30)
-    with pytest.raises(KeyboardInterrupt):
-        job(cb.NHPG(Y, X))
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_saving_over_a_file_keeps_its_permissions(tmp_path, mode):
+    path = tmp_path / "fit.nc"
+    path.touch()
+    path.chmod(mode)
+    cb.load(FORMAT_1 / "logit.nc").save(path)
+    assert path.stat().st_mode & 0o777 == mode
+
+
+def test_an_unreadable_file_is_not_called_damaged(monkeypatch):
+    # Permissions do not bind the superuser, as whom tests may run.
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", refuse)
+        with pytest.raises(cb.InputError, match=r"logit\.nc cannot be read: Permission denied"):
+            cb.load(FORMAT_1 / "logit.nc")
 
 
 @pytest.mark.filterwarnings("ignore::cryptobayes.errors.ConvergenceWarning")
