@@ -50,7 +50,9 @@ def as_html(lines: list[str], tables: dict[str, pd.DataFrame]) -> str:
     """The same for a notebook."""
     title, *others = (html.escape(printable(line)) for line in lines)
     items = "".join(f"<li>{line}</li>" for line in others)
-    parts = [f"<strong>{title}</strong>", f"<ul>{items}</ul>" if items else ""]
+    parts = [f"<strong>{title}</strong>"]
+    if items:
+        parts.append(f"<ul>{items}</ul>")
     for caption, table in tables.items():
         markup = _shown(table).to_html(**_layout(table), border=0)
         parts += [f"<p><em>{html.escape(printable(caption))}</em></p>", markup]

@@ -115,3 +115,21 @@ def test_changes_cover_the_prices_own_periods_and_earlier_holes_do_not_matter(ma
     paths = tmp_path / "weekly.csv", [tmp_path / "gold.csv"]
     _, X = price_and_covariates(*paths, ["gold=pct"], None, 7, ("2023-01-06", None), 1)
     np.testing.assert_allclose(X["gold"], level.asfreq("W-FRI").pct_change()["2022-12-30":])
+
+
+def test_files_of_the_same_name_keep_their_own_figures(run, files, market, tmp_path):
+    def figures_after(*arguments):
+        assert run("logit", *arguments, "--draws", 10)[0] == 0
+        return {path.name: path.read_bytes() for path in (tmp_path / "figures").iterdir()}
+
+    for coin, rows in (("btc", 100), ("eth", 200)):
+        (tmp_path / coin).mkdir()
+        market.price[:rows].to_csv(tmp_path / coin / "price.csv")
+    first = figures_after("btc/price.csv", "[bold]stocks.csv")
+    assert set(first) == {"price_logit_inclusion.png", "price_logit_forecast.png"}
+    both = figures_after("eth/price.csv")
+    assert both.pop("eth_price_logit_forecast.png")
+    assert both == first
+    # The same file again, now with nothing to select.
+    again = figures_after(tmp_path / "btc" / "price.csv")
+    assert set(again) == {"price_logit_forecast.png", "eth_price_logit_forecast.png"}

@@ -26,8 +26,12 @@ Price = Annotated[Path, Argument(help="A file of dated prices.")]
 Covariates = Annotated[
     list[Path] | None, Argument(help="A file per covariate; each is named after its file.")
 ]
-Start = Annotated[str | None, Option(metavar="DATE", help="The first modelled date.")]
-End = Annotated[str | None, Option(metavar="DATE", help="The last modelled date.")]
+Start = Annotated[
+    str | None, Option(metavar="DATE", help="The first modelled date, or date and time.")
+]
+End = Annotated[
+    str | None, Option(metavar="DATE", help="The last modelled date, or date and time.")
+]
 Transform = Annotated[
     list[str] | None,
     Option(metavar="NAME=HOW", help="Use a covariate's pct, diff or log_diff. Repeatable."),
@@ -48,23 +52,23 @@ Draws = Annotated[int, Option(help="Draws in each of four chains.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
 
-def _report(figures: Path, draws: int, seed: int) -> "Report":
-    from cryptobayes.cli.report import (
-        Report,
-    )  # It brings in PyMC, which --help should not wait for.
+def _report(figures: Path, draws: int, seed: int, source: Path | None = None) -> "Report":
+    # It brings in PyMC, which --help should not wait for.
+    from cryptobayes.cli.report import Report
 
-    return Report(figures, draws, seed)
+    return Report(figures=figures, draws=draws, seed=seed, source=source)
 
 
 @app.command()
 def demo(figures: Figures = _FIGURES, draws: Draws = 1000, seed: Seed = 7) -> None:
     """Fit all three models to a simulated market, and compare them with the truth."""
     print("The first run on a machine compiles the samplers, which takes about a minute.")
-    market, output = cb.simulate_market(seed), _report(figures, draws, seed)
-    output.run(cb.Logit(market.events, market.covariates), "demo_logit", 5, market.effects)
+    market = cb.simulate_market(seed)
+    output = _report(figures, draws, seed)
+    output.run(cb.Logit(market.events, market.covariates), "logit", 5, market.effects)
     regime_model = cb.NHPG.from_prices(market.price, market.covariates)
-    output.run(regime_model, "demo_regimes", 30, market.effects)
-    output.run(cb.IPCA(market.panel, factors=2), "demo_factors", 1, market.effects)
+    output.run(regime_model, "regimes", 30, market.effects)
+    output.run(cb.IPCA(market.panel, factors=2), "factors", 1, market.effects)
 
 
 @app.command()
@@ -94,7 +98,7 @@ def regimes(
     )
     options = {"states": states, "tails": tails, "lag": lag, "own_history": own_history}
     model = cb.NHPG.from_prices(*data, response=response, start=start, end=end, **options)
-    _report(figures, draws, seed).run(model, f"{price.stem}_regimes", horizon)
+    _report(figures, draws, seed, price).run(model, "regimes", horizon)
 
 
 @app.command()
@@ -121,7 +125,7 @@ def logit(
     model = cb.Logit.from_prices(
         *data, threshold=threshold, lag=lag, own_history=own_history, start=start, end=end
     )
-    _report(figures, draws, seed).run(model, f"{price.stem}_logit", horizon)
+    _report(figures, draws, seed, price).run(model, "logit", horizon)
 
 
 @app.command()
@@ -146,7 +150,7 @@ def factors(
     panel = cb.build_panel(table, frequency, start, end, min_assets, min_volume, min_cap, skip)
     print(panel)
     model = cb.IPCA(panel, factors, alpha=alpha)
-    _report(figures, draws, seed).run(model, f"{market.stem}_factors", 1)
+    _report(figures, draws, seed, market).run(model, "factors", 1)
 
 
 @app.command()

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.figure import Figure
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -14,10 +14,11 @@ from rich.text import Text
 
 import cryptobayes as cb
 from cryptobayes.checks import MAX_HORIZON, check_count, label
+from cryptobayes.cli.figures import save_figures
 from cryptobayes.display import printable
 from cryptobayes.models.base import Model
 from cryptobayes.models.draws import summarise
-from cryptobayes.models.fitting.fit import finished
+from cryptobayes.models.fitting.fit import Fit, finished
 from cryptobayes.models.ipca.forecast import PanelForecast
 from cryptobayes.models.nhpg.forecast import RegimeForecast
 
@@ -40,11 +41,12 @@ class Report:
     figures: Path
     draws: int
     seed: int | None
+    source: Path | None  # the file that the figures are named after; None in the demo
 
     def run(
         self,
         model: Model,
-        name: str,
+        command: str,
         horizon: int,
         truth: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
@@ -52,37 +54,42 @@ class Report:
         check_count(horizon, "--horizon", 1, MAX_HORIZON)
         self.figures.mkdir(parents=True, exist_ok=True)
         console = Console(markup=False, emoji=False, highlight=False)
-        console.rule(Text(name))
-        fit: Any = finished(model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal))
+        name = "demo" if self.source is None else self.source.stem
+        console.rule(Text(printable(f"{name}_{command}")))
+        fit = finished(model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal))
         console.print(repr(fit), soft_wrap=True)
-
-        table = cb.inclusion(fit).drop(columns="bayes_factor")
-        if truth is not None:
-            table.insert(
-                0, "truth", ["in" if term in truth[eq] else "out" for eq, term in table.index]
-            )
-        if not table.empty:
-            console.print(_table(table, "Posterior inclusion"))
-        if isinstance(model, cb.IPCA):
-            shares = cb.r_squared(fit)
-            console.print(
-                f"R² in sample: total {shares.total:.2%}, predictive {shares.predictive:.2%}\n"
-            )
+        _print_findings(console, fit, truth)
         forecast = fit.forecast(horizon, seed=self.seed)
         console.print(_forecast_table(forecast))
+        for path in save_figures(_draw(fit, forecast), self.figures, command, self.source):
+            console.print(printable(f"Saved {path}"), soft_wrap=True)
 
-        plt.switch_backend("agg")
-        figures = {} if table.empty else {"inclusion": cb.plot_inclusion(fit)}
-        history = None
-        if isinstance(model, cb.NHPG):
-            figures["states"] = cb.plot_regimes(fit, "smoothed")
-            history = model.y.loc[: model.dates[-1]].tail(_HISTORY_PERIODS)
-        figures["forecast"] = cb.plot_forecast(forecast, history)
-        for kind, figure in figures.items():
-            path = self.figures / f"{name}_{kind}.png"
-            figure.savefig(path, dpi=130)
-            plt.close(figure)
-            console.print(f"Saved {path}", soft_wrap=True)
+
+def _print_findings(console: Console, fit: Fit, truth: Mapping[str, Sequence[str]] | None) -> None:
+    table = cb.inclusion(fit).drop(columns="bayes_factor")
+    if truth is not None:
+        verdicts = ["in" if term in truth[equation] else "out" for equation, term in table.index]
+        table.insert(0, "truth", verdicts)
+    if not table.empty:
+        console.print(_table(table, "Posterior inclusion"))
+    if isinstance(fit.model, cb.IPCA):
+        shares = cb.r_squared(fit)
+        console.print(
+            f"R² in sample: total {shares.total:.2%}, predictive {shares.predictive:.2%}\n"
+        )
+
+
+def _draw(fit: Fit, forecast: cb.Forecast) -> dict[str, Figure]:
+    plt.switch_backend("agg")
+    figures = {}
+    if fit.indicators:
+        figures["inclusion"] = cb.plot_inclusion(fit)
+    history = None
+    if isinstance(fit.model, cb.NHPG):
+        figures["states"] = cb.plot_regimes(fit, "smoothed")
+        history = fit.model.y.loc[: fit.model.dates[-1]].tail(_HISTORY_PERIODS)
+    figures["forecast"] = cb.plot_forecast(forecast, history)
+    return figures
 
 
 def _forecast_table(forecast: cb.Forecast) -> Table:
@@ -91,9 +98,11 @@ def _forecast_table(forecast: cb.Forecast) -> Table:
         title = f"Forecast of returns on {label(table.index[0][0])}, highest and lowest"
         table = table.droplevel("date")
     elif isinstance(forecast, RegimeForecast):
-        table, title = summarise(forecast.prices).drop(columns="mean"), "Forecast of the price"
+        table = summarise(forecast.prices).drop(columns="mean")
+        title = "Forecast of the price"
     else:
-        table, title = forecast.summary((0.05, 0.95)), "Forecast of the event's probability"
+        table = forecast.summary((0.05, 0.95))
+        title = "Forecast of the event's probability"
     if len(table) > 2 * _ROWS_EACH_END:
         table = pd.concat([table.head(_ROWS_EACH_END), table.tail(_ROWS_EACH_END)])
     return _table(table, title)
@@ -118,4 +127,5 @@ def _cell(column: str, value: object) -> str:
         return printable(str(value))
     if pd.isna(value):
         return "-"
-    return format(value, _FORMATS.get(column, ",.0f" if abs(value) >= 1000 else "#.3g")).rstrip(".")
+    by_size = ",.0f" if abs(value) >= 1000 else "#.3g"
+    return format(value, _FORMATS.get(column, by_size)).rstrip(".")

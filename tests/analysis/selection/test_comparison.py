@@ -1,7 +1,9 @@
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pytest
 
 from cryptobayes.analysis.selection.comparison import InclusionTable
 
@@ -37,3 +39,35 @@ def test_csv_holds_no_formula():
     back = pd.read_csv(io.StringIO(TABLE.to_csv()))
     assert back["term"].tolist() == [*TERMS[:4], "'=1+1", "Börse"]
     np.testing.assert_array_equal(back["'@fit & <i>"], TABLE.iloc[:, 0])
+
+
+def test_names_stay_text_once_they_are_cells():
+    flat = TABLE.reset_index()
+    assert flat.to_markdown() == TABLE.to_markdown()
+    assert flat.to_csv(index=False) == TABLE.to_csv()
+    assert r"a\_b\%" in flat.to_latex()
+    assert "<b>" not in flat._repr_html_()
+
+
+def test_markdown_joins_the_levels_of_a_heading():
+    table = TABLE.set_axis(pd.MultiIndex.from_tuples([("BTC", 2017)]), axis=1)
+    for each in (table, table.reset_index()):
+        headings = each.to_markdown().splitlines()[0].split("|")[1:-1]
+        assert [heading.strip() for heading in headings] == ["equation", "term", "BTC, 2017"]
+
+
+@pytest.mark.parametrize("table", [TABLE, TABLE.reset_index(), TABLE.T.rename_axis("=2+2")])
+def test_a_workbook_holds_the_names_as_text(tmp_path, table):
+    table.to_excel(tmp_path / "table.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "table.xlsx").active
+    types = {cell.value: cell.data_type for row in sheet for cell in row}
+    assert (types["=1+1"], types[0.9]) == ("s", "n")
+    assert "f" not in types.values()
+
+
+def test_a_shared_sheet_keeps_its_own_formulas(tmp_path):
+    with pd.ExcelWriter(tmp_path / "table.xlsx", engine="openpyxl") as writer:
+        pd.DataFrame({"total": ["=SUM(C4:C9)"]}).to_excel(writer)
+        TABLE.to_excel(writer, startrow=2)
+    sheet = openpyxl.load_workbook(tmp_path / "table.xlsx").active
+    assert [cell.value for row in sheet for cell in row if cell.data_type == "f"] == ["=SUM(C4:C9)"]
