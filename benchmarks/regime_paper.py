@@ -70,7 +70,8 @@ def placebo(sets=25):
         models += [
             cb.Logit.from_prices(price, each, threshold=0.04, **PAPER_SPAN) for each in walks
         ]
-        tables = pd.concat(fit_each(models, cb.inclusion, description=name, seed=1, **QUIET))
+        named = dict(enumerate(models))
+        tables = pd.concat(fit_each(named, cb.inclusion, description=name, seed=1, **QUIET))
         print(name, (tables["probability"] > 0.9).groupby("equation").mean().round(4).to_dict())
 
         returns = np.log(price).diff().loc[X.index[0] : PAPER_SPAN["end"]]
@@ -79,7 +80,7 @@ def placebo(sets=25):
             planted = (signal - signal[span].mean()) / signal[span].std()
             moved = (returns + 0.2 * returns[span].std() * planted.shift()).dropna()
             model = cb.NHPG(moved, walks[1].assign(eur=planted).dropna(), **PAPER_SPAN)
-            (table,) = fit_each([model], cb.inclusion, description=kind, seed=1, **QUIET)
+            table = fit_each({kind: model}, cb.inclusion, description=kind, seed=1, **QUIET)[kind]
             print(f"  planted {kind}: {table.loc[('mean', 'eur'), 'probability']:.2f}", flush=True)
 
 

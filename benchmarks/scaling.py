@@ -36,7 +36,8 @@ WARM_UP = USUAL | {"dates": 300, "coins": 50, "draws": 20}
 LARGEST_PANEL = "largest panel"
 
 # Settings, which do no work; and what a model supplies to the routines that are timed.
-NO_WORK = "ConvergenceWarning InputError IPCAPriors LogitPriors NHPGPriors Selection samplers"
+NO_WORK = """ConvergenceWarning FailedFitWarning InputError IPCAPriors LogitPriors NHPGPriors
+    Selection samplers"""
 HOOKS = """chain chances continue_from declare derive describe describe_data design_rows each_draw
     extended initial_values log_densities measure_history modelled_series observed_part
     held measure set_constants varied

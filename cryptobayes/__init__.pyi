@@ -63,6 +63,7 @@ from .data.read.market import read_market as read_market
 from .data.read.series import read_series as read_series
 from .data.synthetic.market import simulate_market as simulate_market
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import FailedFitWarning as FailedFitWarning
 from .errors import InputError as InputError
 from .models.fitting.fit import Fit as Fit
 from .models.forecast import Forecast as Forecast

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from cryptobayes.arrays import Floats
 
 
-class Regression(NamedTuple):
+class NeweyWestFit(NamedTuple):
     """By term, the intercept first."""
 
     estimate: Floats
@@ -18,14 +18,16 @@ class Regression(NamedTuple):
     p_value: Floats  # two-sided, from the normal distribution
 
 
-def newey_west(y: ArrayLike, X: ArrayLike | None, lags: int) -> Regression:
+def newey_west(y: ArrayLike, X: ArrayLike | None, lags: int) -> NeweyWestFit:
     """Regress ``y`` on an intercept and ``X``, allowing for ``lags`` of autocorrelation."""
     # statsmodels takes a second to import, which most users of the analyses need not wait for.
     from statsmodels.regression.linear_model import OLS
 
     values = np.asarray(y)
-    design = np.column_stack([np.ones(len(values)), *([] if X is None else [X])])
+    design = np.ones((len(values), 1))
+    if X is not None:
+        design = np.column_stack([design, X])
     result = OLS(values, design).fit(cov_type="HAC", cov_kwds={"maxlags": lags})
     with np.errstate(invalid="ignore"):
         t = result.params / result.bse
-    return Regression(result.params, result.bse, t, 2 * ndtr(-np.abs(t)))
+    return NeweyWestFit(estimate=result.params, se=result.bse, t=t, p_value=2 * ndtr(-np.abs(t)))

@@ -3,25 +3,24 @@
 import copy
 import gc
 import warnings
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from cryptobayes.checks import label
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting.fit import Fit, finished
-from cryptobayes.parallel import run_all
+from cryptobayes.models.fitting.sampling import check_sampling
+from cryptobayes.parallel import run_each
+from cryptobayes.parallel.failures import Failure, Finished, attempt, list_names
 from cryptobayes.seeds import Seed, generator
 
 # A study averages over many fits, so each is shorter, and is held to looser limits, than a
 # default fit.
 STUDY_SETTINGS: dict[str, Any] = {"draws": 400, "tune": 80, "chains": 2, "sweeps": 4}
 _MAX_R_HAT = 1.1
-_NAMED_IN_WARNING = 20
 
 
 def fit_all[K: Hashable, M: Model](
@@ -31,58 +30,72 @@ def fit_all[K: Hashable, M: Model](
     cores: int | None = None,
     progressbar: bool = True,
     **settings: Any,
-) -> dict[K, Fit[M]]:
+) -> Finished[K, Fit[M]]:
     """Fit each of the named models, one per core or Dask worker, and return the fits by name.
 
     Parameters
     ----------
+    models
+        The models, by any names.
     seed
         With a whole number, each fit is the one that ``model.fit(seed=seed)`` gives, whatever
         ``cores`` and the other models are.
+    cores, progressbar
+        The processes to use, by default one per core; and whether to show progress.
     settings
         ``draws``, ``tune``, ``chains``, ``sweeps`` and ``warm_start``, as in :meth:`Model.fit`.
 
+    Returns
+    -------
+    dict
+        The fits that finished. Its attribute ``failed`` has the reason for each of the others.
+
     Warns
     -----
-    ConvergenceWarning
-        Once, naming the fits that have not converged.
+    ConvergenceWarning, FailedFitWarning
+        Once each, naming the fits that have not converged, and those that failed.
+
+    Examples
+    --------
+    >>> import cryptobayes as cb
+    >>> market = cb.simulate_market(seed=1)
+    >>> models = {"gold": cb.Logit(market.events, market.covariates[["gold"]])}
+    >>> fits = cb.fit_all(models, seed=1, progressbar=False)
+    >>> list(fits), fits.failed
+    (['gold'], {})
     """
     if not isinstance(models, Mapping) or not models:
         raise InputError('Name the models to fit, as in {"BTC": model, "ETH": other_model}.')
     for model in models.values():
         check_model(model)
-    _check_settings(settings)
-    models = {name: model.ready_to_fit() for name, model in models.items()}
+    check_settings(settings)
     rng = generator(seed)
-    seed = int(rng.integers(2**63)) if seed is rng else seed
-    tasks = [(name, model, seed, settings) for name, model in models.items()]
-    results = run_all(_draws, tasks, cores=cores, progressbar=progressbar, description="Fitting")
-    named = dict(zip(models, results, strict=True))
-    warn_of_unconverged({name: converged for name, (_, converged) in named.items()})
-    return {name: Fit(models[name], idata) for name, (idata, _) in named.items()}
+    if seed is rng:
+        seed = int(rng.integers(2**63))
+    ready: dict[K, Any] = {name: attempt(model.ready_to_fit) for name, model in models.items()}
+    tasks = {
+        name: model if isinstance(model, Failure) else (model, seed, settings)
+        for name, model in ready.items()
+    }
+    results = run_each(_draws, tasks, cores=cores, progressbar=progressbar, description="Fitting")
+    warn_of_unconverged({name: converged for name, (_, converged) in results.items()})
+    fits = {name: Fit(ready[name], idata) for name, (idata, _) in results.items()}
+    return Finished(fits, results.failed)
 
 
-def _draws(
-    name: Hashable, model: Model, seed: Seed, settings: dict[str, Any]
-) -> tuple[xr.DataTree, bool]:
+def _draws(model: Model, seed: Seed, settings: dict[str, Any]) -> tuple[xr.DataTree, bool]:
     """A fit without its model, whose data the caller has already; and whether it converged."""
-    try:
-        fit = quiet_fit(model, seed=seed, **settings)
-    except InputError as error:
-        raise InputError(f"{name!r} cannot be fitted. {error}") from error
+    fit = quiet_fit(model, seed=seed, **settings)
     return fit.idata, fit.converged
 
 
 def warn_of_unconverged(converged: Mapping[Any, bool]) -> None:
     """One warning that names those of several full fits that have not converged."""
-    failed = [name for name, passed in converged.items() if not passed]
-    if failed:
-        names = [label(name) if isinstance(name, pd.Timestamp) else repr(name) for name in failed]
+    names = [name for name, passed in converged.items() if not passed]
+    if names:
         warn_caller(
-            f"{len(failed):,} of {len(converged):,} fits have not converged: those for "
-            f"{', '.join(names[:_NAMED_IN_WARNING])}"
-            f"{' and others' * (len(names) > _NAMED_IN_WARNING)}. "
-            "Refit them with more draws or sweeps.",
+            f"{len(names):,} of {len(converged):,} fits have not converged: those for "
+            f"{list_names(names)}. Refit them with more draws or sweeps.",
             ConvergenceWarning,
         )
 
@@ -97,15 +110,17 @@ def quiet_fit[M: Model](model: M, **settings: Any) -> Fit[M]:
 
 def study_fit[M: Model](model: M, seed: Seed, **settings: Any) -> Fit[M]:
     """One short fit of a study. :func:`warn_of_disagreement` reports on them all together."""
-    _check_settings(settings)
     return quiet_fit(model, seed=seed, **STUDY_SETTINGS | settings)
 
 
-def _check_settings(names: Collection[str]) -> None:
-    for name in set(names) - {*STUDY_SETTINGS, "warm_start"}:
-        raise InputError(
-            f"{name!r} is not an argument here, nor one of {', '.join(STUDY_SETTINGS)}."
-        )
+def check_settings(settings: Mapping[str, Any]) -> None:
+    """Refuse, before a study starts, settings that every one of its fits would refuse."""
+    for name in settings:
+        if name not in (*STUDY_SETTINGS, "warm_start"):
+            raise InputError(
+                f"{name!r} is not an argument here, nor one of {', '.join(STUDY_SETTINGS)}."
+            )
+    check_sampling(settings)
 
 
 def worst_r_hat(fit: Fit) -> float:
@@ -115,16 +130,17 @@ def worst_r_hat(fit: Fit) -> float:
 
 def warn_of_disagreement(r_hats: Sequence[float]) -> None:
     """One warning for all the fits of a study whose chains disagree."""
-    if failed := np.count_nonzero(np.array(r_hats) > _MAX_R_HAT):
+    n_disagree = np.count_nonzero(np.array(r_hats) > _MAX_R_HAT)
+    if n_disagree:
         warn_caller(
-            f"In {failed} of {len(r_hats)} fits the chains disagree (R-hat up to "
+            f"In {n_disagree} of {len(r_hats)} fits the chains disagree (R-hat up to "
             f"{np.nanmax(r_hats):.3g}). Pass more draws or sweeps.",
             ConvergenceWarning,
         )
 
 
-def fit_each[R](
-    models: Sequence[Model | Callable[[], Model]],
+def fit_each[K, R](
+    models: Mapping[K, Model | Callable[[], Model] | Failure],
     extract: Callable[[Fit], R],
     *,
     description: str,
@@ -132,17 +148,22 @@ def fit_each[R](
     cores: int | None = None,
     progressbar: bool = True,
     **settings: Any,
-) -> list[R]:
-    """``extract(fit)`` for each model of a study. ``settings`` go to :meth:`Model.fit`.
+) -> Finished[K, R]:
+    """``extract(fit)`` for each of a study's models that can be fitted, by name.
 
     Give a model with large data of its own as a function that makes it, so that they are never
-    all in memory.
+    all in memory, and one that could not be made as its failure. ``settings`` go to
+    :meth:`Model.fit`.
     """
-    seeds = generator(seed).spawn(len(models))
-    tasks = [(model, extract, each, settings) for model, each in zip(models, seeds, strict=True)]
-    pairs = run_all(_fit_one, tasks, cores=cores, progressbar=progressbar, description=description)
-    warn_of_disagreement([r_hat for _, r_hat in pairs])
-    return [result for result, _ in pairs]
+    check_settings(settings)
+    streams = generator(seed).spawn(len(models))
+    tasks = {
+        name: model if isinstance(model, Failure) else (model, extract, stream, settings)
+        for (name, model), stream in zip(models.items(), streams, strict=True)
+    }
+    pairs = run_each(_fit_one, tasks, cores=cores, progressbar=progressbar, description=description)
+    warn_of_disagreement([r_hat for _, r_hat in pairs.values()])
+    return Finished({name: result for name, (result, _) in pairs.items()}, pairs.failed)
 
 
 def _fit_one[R](

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cryptobayes.analysis.newey_west import Regression, newey_west
+from cryptobayes.analysis.newey_west import NeweyWestFit, newey_west
 from cryptobayes.checks import check_count, label
 from cryptobayes.data.calendar import Calendar
 from cryptobayes.errors import InputError
@@ -25,7 +25,7 @@ def with_intervals(draws: Iterable[ArrayLike], index: pd.Index) -> pd.DataFrame:
     return table
 
 
-def regress(y: pd.Series, X: pd.DataFrame | None, period: pd.DateOffset) -> Regression:
+def regress(y: pd.Series, X: pd.DataFrame | None, period: pd.DateOffset) -> NeweyWestFit:
     """A :func:`newey_west` regression with a month of lags, or a quarter of a short sample."""
     n_terms = 1 if X is None else 1 + X.shape[1]
     if len(y) < n_terms + 2:

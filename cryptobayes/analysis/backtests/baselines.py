@@ -11,7 +11,7 @@ from cryptobayes.arrays import Floats
 
 
 class Predictive(NamedTuple):
-    """A forecaster's view from each origin."""
+    """A forecaster's predictive distribution from each origin."""
 
     totals: Floats  # (origin, horizon, draw): of the series' change over each horizon
     log_score: Floats  # (origin,): the exact log density of the next change
@@ -24,7 +24,9 @@ def random_walk(
 
     ``later`` holds the change after each origin.
     """
-    mean, sd, h = np.nanmean(past), np.nanstd(past, ddof=1), np.array(horizons)[:, None]
+    mean = np.nanmean(past)
+    sd = np.nanstd(past, ddof=1)
+    h = np.array(horizons)[:, None]
     shocks = rng.standard_normal((len(later), len(horizons), draws))
     return Predictive(h * mean + np.sqrt(h) * sd * shocks, stats.norm.logpdf(later, mean, sd))
 
@@ -48,20 +50,40 @@ def garch_t(
             disp="off", show_warning=False
         )
     mean, omega, alpha, beta, dof = result.params
-    stretch = np.sqrt((dof - 2) / dof)
+    t_scale = np.sqrt((dof - 2) / dof)  # gives a Student-t shock the variance 1
 
     variance = np.empty(len(later))
     previous = result.conditional_volatility[-1] ** 2
     for t, change in enumerate(np.append(past[-1], later[:-1]) / unit):
         square = previous if np.isnan(change) else (change - mean) ** 2
-        previous = variance[t] = omega + alpha * square + beta * previous
-    log_score = stats.t.logpdf(later, dof, unit * mean, unit * stretch * np.sqrt(variance))
+        variance[t] = omega + alpha * square + beta * previous
+        previous = variance[t]
+    log_score = stats.t.logpdf(later, dof, unit * mean, unit * t_scale * np.sqrt(variance))
 
-    total, paths = np.zeros((len(later), draws)), variance[:, None]
+    total = np.zeros((len(later), draws))
+    path_variance = variance[:, None]
     totals = []
     for h in range(1, horizons[-1] + 1):
-        shock = stretch * np.sqrt(paths) * rng.standard_t(dof, total.shape)
-        total, paths = persistence * total + mean + shock, omega + alpha * shock**2 + beta * paths
+        shock = t_scale * np.sqrt(path_variance) * rng.standard_t(dof, total.shape)
+        total = persistence * total + mean + shock
+        path_variance = omega + alpha * shock**2 + beta * path_variance
         if h in horizons:
             totals.append(unit * total)
     return Predictive(np.stack(totals, axis=1), log_score)
+
+
+def reverting_garch_t(
+    levels: Floats, origins: np.ndarray, horizons: list[int], draws: int, rng: np.random.Generator
+) -> Predictive:
+    """:func:`garch_t` with an AR(1) mean, for a series that may revert.
+
+    It is estimated on ``levels`` up to the first of ``origins``, which are consecutive positions.
+    """
+    first = origins[0]
+    changes = np.diff(levels)
+    known = np.flatnonzero(np.isfinite(changes[:first]))
+    slope = np.clip(np.polyfit(levels[known], changes[known], 1)[0], -2, 0)
+    shocks = changes - slope * levels[:-1]
+    garch = garch_t(shocks[:first], shocks[origins], horizons, draws, rng, persistence=1 + slope)
+    reversion = np.outer(levels[origins], (1 + slope) ** np.array(horizons) - 1)
+    return Predictive(garch.totals + reversion[..., None], garch.log_score)

@@ -16,7 +16,8 @@ _BINS = 10
 def _forecasts(
     fit: Fit[Logit], later: Logit, origins: int, horizons: list[int], rng: np.random.Generator
 ) -> dict[tuple[str, int], pd.DataFrame]:
-    events, posterior = later.events, fit.posterior
+    events = later.events
+    posterior = fit.posterior
     chance = sum(map(later.chances, later.each_draw(posterior))) / posterior["loglik"].size
     tables = {}
     for name, forecast in ((MODEL, chance), ("base_rate", fit.model.events.mean())):

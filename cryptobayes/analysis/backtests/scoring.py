@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scoringrules
+from scipy import fft, stats
 
-from cryptobayes.analysis.newey_west import newey_west
+from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
 
 MODEL = "model"
@@ -18,7 +20,10 @@ class Scoring(NamedTuple):
     ``forecasts(fit, later, origins, horizons, rng)`` gives a table for each (forecaster, horizon),
     indexed by the target's date, with ``forecast``, ``observed`` and the scores. ``later`` is the
     fit's model running on past the training window. The forecasts start from its first
-    ``origins`` dates from that window's last on.
+    ``origins`` dates from that window's last on. The model's own forecaster is called "model".
+
+    ``summary(table)`` gives the figures of one such table, and ``check(model, horizons)`` raises
+    ``InputError`` for a request that cannot be met.
     """
 
     forecasts: Callable[..., dict[tuple[str, int], pd.DataFrame]]
@@ -27,17 +32,42 @@ class Scoring(NamedTuple):
     check: Callable[[Any, Sequence[int]], None]
 
 
+def score_draws(draws: Floats, observed: Floats, log_score: Floats | None) -> pd.DataFrame:
+    """Score draws (target, draw). Without an exact density, the draws are smoothed into one."""
+    lower, median, upper = np.quantile(draws, [0.25, 0.5, 0.75], axis=1)
+    n = draws.shape[1]
+    if log_score is None:
+        # A heavy-tailed kernel, or one outcome beyond the draws would decide the whole score.
+        width = (0.5 * (upper - lower) * n**-0.2)[:, None]
+        log_score = np.log(stats.t.pdf(observed[:, None], 3, draws, width).mean(axis=1))
+    return pd.DataFrame(
+        {
+            "forecast": median,
+            "observed": observed,
+            "log_score": log_score,
+            "crps": scoringrules.crps_ensemble(observed, draws, estimator="pwm"),
+            "pit": ((draws < observed[:, None]).sum(axis=1) + 0.5) / (n + 1),
+        }
+    )
+
+
 def diebold_mariano(gains: pd.Series, horizon: int = 1) -> dict[str, float]:
     """Test that the mean of a series of score differences is 0.
 
-    The standard error is Newey and West's, with lags that cover the overlap of the forecasts.
+    Overlapping forecasts and clustered volatility leave few independent observations, so the
+    standard error is itself uncertain. It is estimated from the series' B slowest cosine waves,
+    which makes the statistic Student's t with B degrees of freedom. B is kept low enough for the
+    fastest wave to take at least eight horizons. Fewer than three horizons of dates give no test.
     """
-    gains = gains.dropna()
-    if len(gains) < 3 or not gains.std() > 0:
-        return {"gain": gains.mean(), "se": np.nan, "p_value": np.nan}
-    lags = min(horizon - 1 + int(4 * (len(gains) / 100) ** (2 / 9)), len(gains) - 1)
-    test = newey_west(gains, None, lags)
-    return {"gain": gains.mean(), "se": test.se[0], "p_value": test.p_value[0]}
+    values = gains.dropna().to_numpy()
+    n = len(values)
+    gain = gains.mean()
+    if n < 3 * horizon or not np.isfinite(gain) or np.ptp(values) == 0:
+        return {"gain": gain, "se": np.nan, "p_value": np.nan}
+    n_waves = max(1, int(min(0.2 * n ** (2 / 3), n / (4 * horizon))))
+    amplitudes = fft.dct(values, norm="ortho")[1 : n_waves + 1]
+    se = np.sqrt(np.mean(amplitudes**2) / n)
+    return {"gain": gain, "se": se, "p_value": 2 * stats.t.sf(abs(gain), n_waves, scale=se)}
 
 
 def check_next_period(model: object, horizons: Sequence[int]) -> None:

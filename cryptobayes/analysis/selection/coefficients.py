@@ -37,13 +37,17 @@ def _rows(equation: Equation, posterior: xr.Dataset, prob: float) -> list[dict[s
     draws = posterior[f"{equation.name}_coefficient"].transpose(
         equation.term_dim, ..., "chain", "draw"
     )
-    is_in, values = equation.is_in(posterior).to_numpy(), draws.to_numpy()
+    is_in = equation.is_in(posterior).to_numpy()
+    values = draws.to_numpy()
+    further_dims = draws.dims[1:-2]  # such as the state or the factor
     rows = []
-    for term, *rest in np.ndindex(values.shape[:-2]):
-        cell, included = values[term, *rest], is_in[..., term]
+    for term, *positions in np.ndindex(values.shape[:-2]):
+        cell = values[term, *positions]
+        included = is_in[..., term]
+        labels = zip(further_dims, positions, strict=True)
         rows.append(
             {"equation": equation.name, "term": equation.terms[term]}
-            | {str(dim): draws[dim].item(i) for dim, i in zip(draws.dims[1:-2], rest, strict=True)}
+            | {str(dim): draws[dim].item(position) for dim, position in labels}
             | {"probability": included.mean()}
             | _interval(cell, prob, "")
             | _interval(cell[included], prob, "_if_included")
@@ -52,6 +56,8 @@ def _rows(equation: Equation, posterior: xr.Dataset, prob: float) -> list[dict[s
 
 
 def _interval(values: np.ndarray, prob: float, suffix: str) -> dict[str, object]:
-    values = values if values.size else np.array([np.nan])
+    names = [f"mean{suffix}", f"lower{suffix}", f"upper{suffix}"]
+    if not values.size:
+        return dict.fromkeys(names, np.nan)
     lower, upper = np.quantile(values, [0.5 - prob / 2, 0.5 + prob / 2])
-    return {f"mean{suffix}": values.mean(), f"lower{suffix}": lower, f"upper{suffix}": upper}
+    return dict(zip(names, [values.mean(), lower, upper], strict=True))

@@ -20,8 +20,8 @@ _COLUMNS = ["probability", "mcse", "prior", "bayes_factor", "ess", "r_hat"]
 
 class _Indicators(NamedTuple):
     draws: xr.DataArray  # (chain, draw, term)
-    prior: ArrayLike
-    share: xr.DataArray | None = None
+    prior: ArrayLike  # each term's inclusion probability; NaN if it is not known
+    share: xr.DataArray | None = None  # (chain, draw, term): IPCA's measure of importance
 
 
 def _indicators(source: Source, var_name: str | None) -> dict[str, _Indicators]:
@@ -78,7 +78,8 @@ def inclusion(
     tables = {}
     for name, (draws, chances, share) in _indicators(source, var_name).items():
         table = mixing(draws, binary=True).set_axis(draws["term"].to_numpy())
-        p = table["probability"] = draws.mean(DRAW_DIMS).to_series()
+        p = draws.mean(DRAW_DIMS).to_series()
+        table["probability"] = p
         table["prior"] = chances if prior is None else _checked_prior(prior, len(table))
         table["mcse"] = np.sqrt(p * (1 - p) / table["ess"])
         table["bayes_factor"] = p / (1 - p) * (1 - table["prior"]) / table["prior"]
@@ -86,7 +87,9 @@ def inclusion(
         if share is not None:
             tables[name]["share"] = share.mean(DRAW_DIMS).to_numpy()
     if not tables:
-        return pd.DataFrame([], pd.MultiIndex.from_tuples([], names=LEVELS), _COLUMNS, float)
+        return pd.DataFrame(
+            index=pd.MultiIndex.from_tuples([], names=LEVELS), columns=_COLUMNS, dtype=float
+        )
     return pd.concat(tables, names=LEVELS)
 
 
@@ -98,7 +101,8 @@ def _checked_prior(prior: ArrayLike, n: int) -> np.ndarray:
 
 
 def _visits(source: Source, var_name: str | None) -> pd.DataFrame:
-    if not (indicators := _indicators(source, var_name)):
+    indicators = _indicators(source, var_name)
+    if not indicators:
         raise InputError("This fit selects nothing: all its terms are always in.")
     return visits({name: each.draws for name, each in indicators.items()})
 
@@ -148,18 +152,23 @@ def joint_inclusion(source: Source, var_name: str | None = None) -> pd.DataFrame
         ``correlation`` is that of the two indicators. Terms that stand in for one another have a
         high ``either``, a low ``both`` and a negative correlation.
     """
-    draws, tables = _visits(source, var_name), {}
-    for name in draws.columns.unique("equation"):
-        values, terms = draws[name].to_numpy(float), draws[name].columns
-        i, j = np.triu_indices(len(terms), 1)
-        p, both = values.mean(axis=0), (values.T @ values / len(values))[i, j]
-        sd = np.sqrt(np.where((p > 0) & (p < 1), p * (1 - p), np.nan))
-        tables[name] = pd.DataFrame(
-            {
-                "both": both,
-                "either": p[i] + p[j] - both,
-                "correlation": (both - p[i] * p[j]) / (sd[i] * sd[j]),
-            },
-            pd.MultiIndex.from_arrays([terms[i], terms[j]]),
-        ).sort_values("correlation")
+    visited = _visits(source, var_name)
+    tables = {name: _pairs(visited[name]) for name in visited.columns.unique("equation")}
     return pd.concat(tables, names=[*LEVELS, "other"])
+
+
+def _pairs(visited: pd.DataFrame) -> pd.DataFrame:
+    """The joint inclusion of one equation's terms, from flags by (draw, term)."""
+    flags = visited.to_numpy(float)
+    terms = visited.columns
+    i, j = np.triu_indices(len(terms), 1)
+    p = flags.mean(axis=0)
+    both = (flags.T @ flags / len(flags))[i, j]
+    sd = np.sqrt(np.where((p > 0) & (p < 1), p * (1 - p), np.nan))
+    columns = {
+        "both": both,
+        "either": p[i] + p[j] - both,
+        "correlation": (both - p[i] * p[j]) / (sd[i] * sd[j]),
+    }
+    index = pd.MultiIndex.from_arrays([terms[i], terms[j]])
+    return pd.DataFrame(columns, index).sort_values("correlation")

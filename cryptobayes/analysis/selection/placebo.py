@@ -19,9 +19,14 @@ class PlaceboTable(pd.DataFrame):
 
     def summary(self) -> pd.DataFrame:
         """By equation: the surrogates' mean probability, and the shares above 0.5 and above 0.9."""
-        by_equation = self["probability"].groupby("equation", sort=False)
-        shares = {f"above_{x}": by_equation.agg(lambda p, x=x: (p > x).mean()) for x in (0.5, 0.9)}
-        return pd.DataFrame({"surrogates": by_equation.size(), "mean": by_equation.mean()} | shares)
+        probability = self["probability"]
+        columns = pd.DataFrame(
+            {"mean": probability, "above_0.5": probability > 0.5, "above_0.9": probability > 0.9}
+        )
+        by_equation = columns.groupby("equation", sort=False)
+        table = by_equation.mean()
+        table.insert(0, "surrogates", by_equation.size())
+        return table
 
     def _parts(self) -> tuple[list[str], dict[str, pd.DataFrame]]:
         lines = ["How often noise gets in", f"this table has a row for each of {len(self):,} terms"]
@@ -44,16 +49,37 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
 
     Parameters
     ----------
+    model
+        A model that selects terms.
     sets
         The number of refits, each with a full set of surrogates.
+    seed
+        Of the surrogates and of the fits.
     options
         ``cores`` and ``progressbar``, and the settings of :meth:`Model.fit`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The surrogates' inclusion tables by (set, equation, term), with a ``summary()``. A set
+        whose fit failed is left out, and ``attrs["failed"]`` has the reason.
+
+    Examples
+    --------
+    >>> import cryptobayes as cb
+    >>> market = cb.simulate_market(seed=1)
+    >>> model = cb.Logit(market.events, market.covariates)
+    >>> cb.placebo(model, 2, seed=1, cores=1, progressbar=False).summary()["surrogates"].item()
+    10
     """
     check_model(model)
     check_count(sets, "sets", 1, 1_000)
     if not any(equation.candidates for equation in model.equations):
         raise InputError("This model selects nothing, so there is nothing to test.")
     rng = generator(seed)
-    models = [partial(model.with_surrogates, each) for each in rng.spawn(sets)]
+    streams = enumerate(rng.spawn(sets))
+    models = {number: partial(model.with_surrogates, stream) for number, stream in streams}
     tables = fit_each(models, inclusion, description="Placebo", seed=rng, **options)
-    return PlaceboTable(pd.concat(dict(enumerate(tables)), names=["set"]))
+    table = PlaceboTable(pd.concat(tables, names=["set"]))
+    table.attrs["failed"] = tables.failed
+    return table

@@ -18,6 +18,7 @@ from cryptobayes.models.base import check_model
 from cryptobayes.models.draws import DRAW_DIMS, summarise
 from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.logit.model import Logit
+from cryptobayes.parallel.failures import attempt
 
 _ROWS_PER_BATCH = 500
 
@@ -34,17 +35,20 @@ def event_probabilities(
         volatility is held at its latest value.
     """
     check_fit(fit, Logit)
-    model, posterior = fit.model, fit.posterior
-    design, index = model.design, model.events.index
-    if X is not None:
+    model = fit.model
+    if X is None:
+        design = model.design
+        index = model.events.index
+    else:
         rows = checked_frame(X, "X", dated=False).reindex(columns=model.sample.known.columns)
         if not len(rows) or rows.isna().any(axis=None):
             raise InputError(
                 f"X must have rows with a value for each of {', '.join(rows.columns)}."
             )
         latest = model.volatility[[-1] * len(rows)]
-        design, index = model.design_rows(latest, rows.to_numpy()), rows.index
-    coefficients = model.equations[0].standardised(posterior).to_numpy()
+        design = model.design_rows(latest, rows.to_numpy())
+        index = rows.index
+    coefficients = model.equations[0].standardised(fit.posterior).to_numpy()
     tables = [
         summarise(xr.DataArray(expit(coefficients @ batch.T), dims=(*DRAW_DIMS, "row")), quantiles)
         for batch in np.array_split(design, 1 + len(design) // _ROWS_PER_BATCH)
@@ -69,6 +73,11 @@ class Thresholds(NamedTuple):
     errors: pd.DataFrame  # a row per threshold; see replication_error
     inclusion: InclusionTable  # a column per threshold
 
+    @property
+    def failed(self) -> dict[float, str]:
+        """The reason for each threshold that could not be fitted."""
+        return self.errors.attrs["failed"]
+
     def _parts(self) -> tuple[list[str], dict[str, pd.DataFrame]]:
         tables = {"Replication error": self.errors, "Inclusion": pd.DataFrame(self.inclusion)}
         return [f"The logit at {len(self.errors)} thresholds"], tables
@@ -85,22 +94,42 @@ def logit_thresholds(
 ) -> Thresholds:
     """Refit a logit made from prices at each threshold.
 
-    ``options`` are ``seed``, ``cores`` and ``progressbar``, and the settings of :meth:`Model.fit`.
+    Parameters
+    ----------
+    model
+        From ``Logit.from_prices``.
+    thresholds
+        The returns that count as an event; 0.04 is 4%.
+    options
+        ``seed``, ``cores`` and ``progressbar``, and the settings of :meth:`Model.fit`.
+
+    Returns
+    -------
+    Thresholds
+        The replication ``errors`` and the ``inclusion`` probabilities. A threshold that cannot be
+        fitted, such as one that no return reaches, is left out, and ``failed`` has the reason.
+
+    Examples
+    --------
+    >>> import cryptobayes as cb
+    >>> market = cb.simulate_market(seed=1)
+    >>> model = cb.Logit.from_prices(market.price, market.covariates)
+    >>> result = cb.logit_thresholds(model, [0.02], seed=1, draws=400, progressbar=False)
+    >>> list(result.errors)
+    ['event_rate', 'error', 'no_covariates']
     """
     check_model(model, Logit)
     thresholds = np.atleast_1d(thresholds).tolist()
     if model.threshold is None or not 0 < len(thresholds) <= 1_000:
         raise InputError("This needs a model from Logit.from_prices, and 1 to 1,000 thresholds.")
-    models = [model.varied(threshold=threshold) for threshold in thresholds]
+    models = {threshold: attempt(model.varied, threshold=threshold) for threshold in thresholds}
     options.setdefault("draws", 2_000)
     results = fit_each(models, _tables, description="Thresholds", **options)
-    errors, chances = (
-        dict(zip(thresholds, each, strict=True)) for each in zip(*results, strict=True)
-    )
-    return Thresholds(
-        pd.DataFrame(errors).T.rename_axis("threshold"),
-        side_by_side(chances).rename_axis(columns="threshold"),
-    )
+    errors = pd.DataFrame({threshold: error for threshold, (error, _) in results.items()})
+    errors = errors.T.rename_axis("threshold")
+    errors.attrs["failed"] = results.failed
+    chances = side_by_side({threshold: each for threshold, (_, each) in results.items()})
+    return Thresholds(errors, chances.rename_axis(columns="threshold"))
 
 
 def _tables(fit: Fit[Logit]) -> tuple[pd.Series, pd.Series]:

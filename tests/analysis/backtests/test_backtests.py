@@ -7,7 +7,6 @@ from scipy import stats
 import cryptobayes as cb
 from cryptobayes.analysis.backtests import series
 from cryptobayes.analysis.backtests.baselines import garch_t
-from cryptobayes.analysis.backtests.scoring import diebold_mariano
 from tests.support import (
     BRIEF,
     TAME,
@@ -95,12 +94,6 @@ def test_logit_and_panel_scores_match_direct_calculations():
     assert scores["predictive_r2"] == pytest.approx(
         1 - (misses**2).sum() / (rows["observed"] ** 2).sum()
     )
-
-
-def test_diebold_mariano_has_its_nominal_size_on_overlapping_forecasts():
-    shocks = pd.DataFrame(np.random.default_rng(0).normal(size=(1004, 300)))
-    p = [diebold_mariano(column, 5)["p_value"] for _, column in shocks.rolling(5).sum().items()]
-    assert 0.02 < np.mean(np.array(p) < 0.05) < 0.12
 
 
 def test_intervals_cover_on_data_from_the_model():
@@ -195,3 +188,16 @@ def test_garch_is_a_fair_rival_for_a_series_that_reverts():
 def test_choose_compares_only_like_with_like(varied, message):
     with pytest.raises(cb.InputError, match=message):
         cb.choose(build(cb.Logit), START, **varied, **BRIEF)
+
+
+def test_choose_labels_arguments_that_hold_lists():
+    options = BRIEF | {"draws": 5, "tune": 0}
+    terms = [["a"], ["a", "b"], []]
+    table = cb.choose(build(cb.NHPG), START, states=[2, 3], mean_terms=terms, **options)
+    assert set(table.index) == {(k, tuple(each)) for k in (2, 3) for each in terms}
+    assert table.index.names == ["states", "mean_terms"]
+
+
+def test_choose_keeps_apart_values_that_look_alike():
+    table = cb.choose(build(cb.Logit), START, X=[X, X[["a"]], X**2], **BRIEF)
+    assert set(table.index) == {("a", "b"), ("a",), "('a', 'b') #2"}

@@ -167,10 +167,12 @@ def test_fit_all_names_the_fits_that_have_not_converged(logits, factor_model):
     assert [fit.converged for fit in fits.values()] == [True, False]
 
 
+@unconverged
 def test_a_workers_error_reaches_the_caller_with_the_models_name(backend, logits, factor_model):
     start = quick_fit(logits["gold"], 10)
-    with pytest.raises(cb.InputError, match=r"'panel' cannot be fitted.*fit of IPCA"):
-        cb.fit_all(logits | {"panel": factor_model}, warm_start=start, **SPREAD)
+    with pytest.warns(cb.FailedFitWarning, match=r"For 'panel': .*fit of IPCA"):
+        fits = cb.fit_all(logits | {"panel": factor_model}, warm_start=start, **SPREAD)
+    assert list(fits) == ["gold", "fear"]
 
 
 def test_fit_all_refuses_bad_input(logits):
