@@ -22,7 +22,8 @@ class Call(Op):
     """
 
     def __init__(self, function: Callable[..., list[Floats]], shapes: Sequence[Any]) -> None:
-        self.function, self.shapes = function, shapes
+        self.function = function
+        self.shapes = shapes
 
     def make_node(self, *inputs: Any) -> Apply:
         outputs = [pt.tensor(dtype="float64", shape=shape) for shape in self.shapes]
@@ -62,4 +63,5 @@ def simulated(function: Callable[..., Floats], length: int, *parameters: Any) ->
     def draw(seed: Any, *values: Floats) -> list[Floats]:
         return [function(np.random.default_rng(int(seed)), *values)]
 
-    return Call(draw, [(length,)])(pm.Uniform.dist(0, 2.0**53), *parameters)
+    seed = pm.Uniform.dist(0, 2.0**53)
+    return Call(draw, [(length,)])(seed, *parameters)

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import cryptobayes as cb
 from cryptobayes.samplers.base import INTERPRETED
@@ -51,6 +51,34 @@ def test_gradient():
 
     with pytensor.config.change_flags(mode=INTERPRETED):
         pytensor.gradient.verify_grad(logp, [RATES, np.log(TRANSITION), np.log(INITIAL)], rng=RNG)
+
+
+def one_change_logp(y, mu, stay):
+    """A chain that starts in state 0 and never leaves state 1: sum over the date of the change."""
+    first, second = stats.norm.logpdf(y, mu[:, None]).cumsum(axis=1)
+    leaves = np.append(np.full(len(y) - 1, np.log1p(-stay)), 0)
+    return special.logsumexp(
+        first + second[-1] - second + np.arange(len(y)) * np.log(stay) + leaves
+    )
+
+
+def test_a_left_to_right_chain_whose_first_state_underflows():
+    y = np.repeat([0.0, 4.0, 0.0], [50, 100, 300])
+    theta = pt.vector("theta", shape=(3,))
+    # The zeros depend on the parameter too, so an infinite slope in one would give NaN.
+    transition = np.array([[0, 1], [0, 1]]) + theta[2] * np.array([[1, -1], [0, 0]])
+    series = cb.HiddenMarkov.dist(pm.Normal.dist(theta[:2]), transition, [1, 0], shape=len(y))
+    logp = pm.logp(series, y)
+    at = np.array([0.0, 4.0, 0.99])
+    value, gradient = pytensor.function([theta], [logp, pt.grad(logp, theta)], INTERPRETED)(at)
+
+    def exact(theta):
+        return one_change_logp(y, theta[:2], theta[2])
+
+    assert value == pytest.approx(-1218.0, abs=0.05)
+    assert value == pytest.approx(exact(at), abs=1e-8)
+    slopes = [(exact(at + h) - exact(at - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(gradient, slopes, atol=1e-4)
 
 
 def test_nuts_and_posterior_predictive():
