@@ -6,6 +6,7 @@ import numpy as np
 
 from cryptobayes.arrays import Floats
 from cryptobayes.samplers.kernels.compiler import kernel
+from cryptobayes.samplers.kernels.numerics.packed import position
 
 
 @kernel
@@ -13,11 +14,11 @@ def cholesky(matrix: Floats) -> None:
     """Overwrite the lower triangle of each (K, K) matrix with its Cholesky factor."""
     for i in range(len(matrix)):
         for j in range(i + 1):
-            entry, pivot = matrix[i, j], matrix[j, j]
+            entry = matrix[i, j]
             for m in range(j):
                 _subtract_product(entry, matrix[i, m], matrix[j, m])
             if j < i:
-                _divide(entry, pivot)
+                _divide(entry, matrix[j, j])
             else:
                 for t in range(len(entry)):
                     entry[t] = math.sqrt(entry[t])
@@ -25,7 +26,7 @@ def cholesky(matrix: Floats) -> None:
 
 @kernel
 def solve(root: Floats, right: Floats) -> None:
-    """Overwrite ``right`` (K, columns, T) with R⁻¹ times it."""
+    """Overwrite ``right`` (K, columns, T) with R⁻¹ times it, for lower-triangular ``root`` R."""
     for column in range(right.shape[1]):
         for i in range(len(root)):
             for m in range(i):
@@ -72,8 +73,9 @@ def packed_outer(rows: Floats) -> Floats:
     packed = np.empty((n * (n + 1) // 2, n_periods))
     for i in range(n):
         for j in range(i + 1):
+            entry = position(i, j)
             for t in range(n_periods):
-                packed[i * (i + 1) // 2 + j, t] = rows[i, t] * rows[j, t]
+                packed[entry, t] = rows[i, t] * rows[j, t]
     return packed
 
 
@@ -83,8 +85,8 @@ def unpack(packed: Floats, n_outer: int, n_inner: int) -> Floats:
     full = np.empty((n_outer, n_inner, n_outer, n_inner))
     for a in range(n_outer):
         for b in range(n_outer):
-            row = packed[max(a, b) * (max(a, b) + 1) // 2 + min(a, b)]
+            row = packed[position(a, b)]
             for i in range(n_inner):
                 for j in range(i + 1):
-                    full[a, i, b, j] = full[a, j, b, i] = row[i * (i + 1) // 2 + j]
+                    full[a, i, b, j] = full[a, j, b, i] = row[position(i, j)]
     return full

@@ -17,20 +17,24 @@ _COLUMNS = 2048
 @kernel
 def inner_products(left: Floats, right: Floats, symmetric: bool) -> Floats:
     """``left @ right.T``. If that is known to be ``symmetric``, only half of it is computed."""
-    (n, length), m = left.shape, len(right)
-    padded = np.zeros((n + 3, m + 3))
+    n, length = left.shape
+    m = len(right)
+    padded = np.zeros((n + 3, m + 3))  # filled in tiles of four by four
     for start in range(0, length, _COLUMNS):
         stop = min(start + _COLUMNS, length)
         for i in range(0, n, 4):
             a0, a1, a2, a3 = _four_rows(left, i, start, stop)
-            for j in range(0, i + 1 if symmetric else m, 4):
+            n_needed = i + 1 if symmetric else m
+            for j in range(0, n_needed, 4):
                 b0, b1, b2, b3 = _four_rows(right, j, start, stop)
                 # Sixteen sums in registers, from eight loads.
                 s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
                 for t in range(stop - start):
                     b = b0[t], b1[t], b2[t], b3[t]
-                    s0, s1 = _add(s0, a0[t], b), _add(s1, a1[t], b)
-                    s2, s3 = _add(s2, a2[t], b), _add(s3, a3[t], b)
+                    s0 = _add(s0, a0[t], b)
+                    s1 = _add(s1, a1[t], b)
+                    s2 = _add(s2, a2[t], b)
+                    s3 = _add(s3, a3[t], b)
                 for row, sums in enumerate((s0, s1, s2, s3)):
                     for column in range(4):
                         padded[i + row, j + column] += sums[column]
@@ -45,8 +49,12 @@ def inner_products(left: Floats, right: Floats, symmetric: bool) -> Floats:
 def _four_rows(rows: Floats, i: int, start: int, stop: int) -> tuple[Floats, ...]:
     """From the i-th on; the last row stands in for those past the end."""
     last = len(rows) - 1
-    j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-    return rows[i, start:stop], rows[j, start:stop], rows[k, start:stop], rows[m, start:stop]
+    return (
+        rows[i, start:stop],
+        rows[min(i + 1, last), start:stop],
+        rows[min(i + 2, last), start:stop],
+        rows[min(i + 3, last), start:stop],
+    )
 
 
 @inlined

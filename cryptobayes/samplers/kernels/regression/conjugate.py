@@ -14,6 +14,8 @@ from cryptobayes.samplers.kernels.compiler import inlined, kernel
 from cryptobayes.samplers.kernels.numerics.products import inner_products
 
 ILL_CONDITIONED = "Collinear columns are too large for their prior scale. Standardise them."
+# In units of the prior sds every pivot is at least 1, unless rounding has swamped the prior.
+LEAST_PIVOT = 0.5
 
 
 class CrossProducts(NamedTuple):
@@ -45,18 +47,21 @@ def cross_products(
 ) -> CrossProducts:
     """Sum each block's rows of ``design`` (column, row). Rows in a negative block are left out."""
     p, n_rows = design.shape
-    matrix, count = np.empty((n_blocks, p + 1, p + 1)), np.zeros(n_blocks)
-    scaled, root = np.empty((p + 1, n_rows)), np.empty(n_rows)
+    matrix = np.empty((n_blocks, p + 1, p + 1))
+    count = np.zeros(n_blocks)
+    root_weight = np.empty(n_rows)
+    scaled = np.empty((p + 1, n_rows))
     for b in range(n_blocks):
-        n = 0
+        n_in_block = 0
         for t in range(n_rows):
-            root[t] = math.sqrt(weight[t]) if block[t] == b else 0.0
-            scaled[p, t] = root[t] * response[t] if block[t] == b else 0.0
-            n += block[t] == b
+            root_weight[t] = math.sqrt(weight[t]) if block[t] == b else 0.0
+            scaled[p, t] = root_weight[t] * response[t] if block[t] == b else 0.0
+            n_in_block += block[t] == b
+        count[b] = n_in_block
         for j in range(p):
             for t in range(n_rows):
-                scaled[j, t] = root[t] * design[j, t]
-        count[b], product = n, inner_products(scaled, scaled, True)
+                scaled[j, t] = root_weight[t] * design[j, t]
+        product = inner_products(scaled, scaled, True)
         for i in range(p + 1):
             for j in range(p + 1):
                 matrix[b, i, j] = product[i, j]
@@ -100,7 +105,8 @@ def posterior_system(matrix: Floats, prior: SpikeSlab, columns: Ints, out: Float
     Coefficients are in units of their prior sd, so the precision is X'WX + I, and its inverse
     times h is the posterior mean.
     """
-    k, p = len(columns), len(matrix) - 1
+    k = len(columns)
+    p = len(matrix) - 1
     for i in range(k):
         row = columns[i]
         for j in range(i + 1):
@@ -123,18 +129,20 @@ def draw_coefficients(
     Each block's variance is drawn first, with the coefficients integrated out, and returned.
     Excluded coefficients come from their prior, which scales with it.
     """
-    columns, variance = included_columns(prior, included), np.ones(len(slab))
-    k, prior_squares = len(columns), 0.0
+    columns = included_columns(prior, included)
+    k = len(columns)
+    prior_squares = 0.0
     for j in columns:
         prior_squares += (prior.mean[j] / prior.sd[j]) ** 2
+    variance = np.ones(len(slab))
     for b in range(len(slab)):
         root, residual = _posterior_root(data.matrix[b], prior, columns)
         if prior.variance_shape > 0:
-            shape, squares = prior.variance_shape + 0.5 * data.n_rows[b], residual + prior_squares
-            variance[b] = (prior.variance_scale + 0.5 * max(squares, 0.0)) / rng.standard_gamma(
-                shape
-            )
+            shape = prior.variance_shape + 0.5 * data.n_rows[b]
+            scale = prior.variance_scale + 0.5 * max(residual + prior_squares, 0.0)
+            variance[b] = scale / rng.standard_gamma(shape)
         sigma = math.sqrt(variance[b])
+        # With precision LL', the draw is L'⁻¹(L⁻¹h + σz). The last row of root holds L⁻¹h.
         for i in range(k):
             root[k, i] += sigma * slab[b, columns[i]]
         for j in range(len(prior.group)):
@@ -150,15 +158,18 @@ def draw_coefficients(
 @kernel
 def log_evidence(data: CrossProducts, prior: SpikeSlab, included: Ints) -> float:
     """The log marginal likelihood of one model under zero prior means, less the terms in 2π."""
-    columns, total = included_columns(prior, included), 0.0
-    shape, scale = prior.variance_shape, prior.variance_scale
+    columns = included_columns(prior, included)
+    shape = prior.variance_shape
+    scale = prior.variance_scale
+    total = 0.0
     for b in range(len(data.matrix)):
         root, residual = _posterior_root(data.matrix[b], prior, columns)
         for i in range(len(columns)):
             total -= math.log(root[i, i])
         if shape > 0:
-            updated = shape + 0.5 * data.n_rows[b]
-            total += math.lgamma(updated) - updated * math.log(scale + 0.5 * max(residual, 0.0))
+            updated_shape = shape + 0.5 * data.n_rows[b]
+            updated_scale = scale + 0.5 * max(residual, 0.0)
+            total += math.lgamma(updated_shape) - updated_shape * math.log(updated_scale)
             total -= math.lgamma(shape) - shape * math.log(scale)
         else:
             total -= 0.5 * residual
@@ -168,25 +179,29 @@ def log_evidence(data: CrossProducts, prior: SpikeSlab, included: Ints) -> float
 @kernel
 def included_columns(prior: SpikeSlab, included: Ints) -> Ints:
     """The columns that are in the model, in order."""
-    columns, k = np.empty(len(prior.group), np.int64), 0
+    columns = np.empty(len(prior.group), np.int64)
+    k = 0
     for j in range(len(prior.group)):
-        columns[k] = j
-        k += is_in(prior, included, j)
+        if is_in(prior, included, j):
+            columns[k] = j
+            k += 1
     return columns[:k]
 
 
 @kernel
 def _posterior_root(matrix: Floats, prior: SpikeSlab, columns: Ints) -> tuple[Floats, float]:
+    """The factorised posterior system of some columns, and the sum of squares that they leave."""
     root = np.empty((len(columns) + 1, len(columns) + 1))
     posterior_system(matrix, prior, columns, root)
-    # The prior keeps every pivot at 1 or more, unless rounding has swamped it.
-    return root, factorise(root, 0.5)
+    residual = factorise(root, LEAST_PIVOT)
+    return root, residual
 
 
 @kernel
 def factorise(system: Floats, least_pivot: float) -> float:
     """Cholesky in place, which leaves L⁻¹h in the last row; return y'Wy - |L⁻¹h|²."""
-    k, remainder = len(system) - 1, 0.0
+    k = len(system) - 1
+    remainder = 0.0
     for i in range(k + 1):
         for j in range(i + 1):
             remainder = system[i, j]

@@ -21,10 +21,10 @@ class Trials(NamedTuple):
     """Binomial rows whose logit is ``offset + coefficients[block] @ design``."""
 
     design: Floats  # (column, row)
-    offset: Floats
-    successes: Floats
-    trials: Ints
-    block: Ints  # negative for a row with no trials
+    offset: Floats  # (row,)
+    successes: Floats  # (row,)
+    trials: Ints  # (row,)
+    block: Ints  # (row,): negative for a row with no trials
 
 
 @kernel
@@ -52,4 +52,5 @@ def sweep_logistic(
         logit = predict(masked(prior, included, slab), data.design)[0]
         for t in range(len(logit)):
             logit[t] += data.offset[t]
-        update_regression(rng, augment(rng, data, logit, 1), prior, included, slab, tally)
+        gaussian = augment(rng, data, logit, 1)
+        update_regression(rng, gaussian, prior, included, slab, tally)

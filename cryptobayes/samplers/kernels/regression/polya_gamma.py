@@ -3,8 +3,10 @@
 PG(1, 2z) is a quarter of J*(z), whose density is exp(-z²x/2) times an alternating series. The
 first term of that series is the envelope: a tilted Lévy density left of a split point, and an
 exponential right of it. Here the left piece has an envelope of its own, and any rejection starts
-the draw again, so the mixture weights need no normal distribution function. Rows take their tries
-in rounds, which spares the processor from guessing the outcome of each.
+the draw again, so the mixture weights need no normal distribution function.
+
+Rows take their tries in rounds, and outcomes enter as factors of 0 or 1 rather than as branches,
+which the processor would mispredict.
 """
 
 import math
@@ -27,22 +29,29 @@ _SURE_MARGIN = -math.log(0.994)
 @kernel
 def draw_polya_gamma(rng: np.random.Generator, trials: Ints, logit: Floats) -> Floats:
     """Draw PG(trials[i], logit[i]) for each i. The cost grows with the number of trials."""
-    omega, right_share, remaining = np.zeros(len(logit)), np.empty(len(logit)), trials.copy()
-    for i in range(len(logit)):
+    n_rows = len(logit)
+    right_share = np.empty(n_rows)
+    for i in range(n_rows):
         right_share[i] = _right_share(0.5 * abs(logit[i]))
-    waiting, n_waiting = np.empty(len(logit), np.uint64), 0
-    for i in range(len(logit)):
+    waiting = np.empty(n_rows, np.uint64)  # its first n_waiting are the rows with draws to make
+    n_waiting = 0
+    for i in range(n_rows):
         if not math.isfinite(logit[i]):
             raise FloatingPointError("A Pólya-Gamma draw needs a finite logit.")
         waiting[n_waiting] = i
         n_waiting += trials[i] > 0
+
+    omega = np.zeros(n_rows)
+    remaining = trials.copy()
     while n_waiting:
-        this_round, n_waiting = n_waiting, 0
+        this_round = n_waiting
+        n_waiting = 0
         for position in range(this_round):
             i = waiting[position]
-            x, cost = _propose(rng, 0.5 * abs(logit[i]), right_share[i])
-            margin = rng.standard_exponential() - cost
+            x, log_slack = _propose(rng, 0.5 * abs(logit[i]), right_share[i])
+            margin = rng.standard_exponential() - log_slack
             accepted = margin > 0
+            # Only a margin between 0 and _SURE_MARGIN needs the rest of the series.
             if abs(margin - 0.5 * _SURE_MARGIN) <= 0.5 * _SURE_MARGIN:
                 accepted = _below_series(math.exp(-margin), x)
             omega[i] += 0.25 * x * accepted
@@ -60,13 +69,16 @@ def _propose(rng: np.random.Generator, z: float, right_share: float) -> tuple[fl
         x = _inverse_gaussian(rng, 1 / z)
         return x, (np.inf if x > _SPLIT else 0.0)
     excess = rng.standard_exponential()
-    left, right = _SPLIT / (1 + _SPLIT * excess) ** 2, _SPLIT + excess / _rate(z)
-    cost = 0.5 * (_SPLIT * excess * excess + z * z * left)
-    return left * (1 - goes_right) + right * goes_right, cost * (1 - goes_right)
+    left = _SPLIT / (1 + _SPLIT * excess) ** 2
+    right = _SPLIT + excess / _rate(z)
+    left_log_slack = 0.5 * (_SPLIT * excess * excess + z * z * left)
+    goes_left = 1 - goes_right
+    return left * goes_left + right * goes_right, left_log_slack * goes_left
 
 
 @inlined
 def _rate(z: float) -> float:
+    """The rate of the exponential piece."""
     return 0.125 * math.pi**2 + 0.5 * z * z
 
 
@@ -90,7 +102,8 @@ def _inverse_gaussian(rng: np.random.Generator, mean: float) -> float:
 def _below_series(uniform: float, x: float) -> bool:
     """Whether ``uniform`` is below density / envelope, which the partial sums bracket in turn."""
     decay = 2 / x if x <= _SPLIT else 0.5 * math.pi**2 * x
-    partial, n = 1.0, 1
+    partial = 1.0
+    n = 1
     while True:
         partial -= (2 * n + 1) * math.exp(-n * (n + 1) * decay)
         if uniform <= partial:

@@ -1,6 +1,6 @@
 """Reversible jumps between regressions, with coefficients and variances integrated out.
 
-A proposal is priced on its own few rows of the tableau; only an accepted one touches all of it.
+A proposal is evaluated on its own few rows of the tableau; only an accepted one touches all of it.
 """
 
 import math
@@ -15,6 +15,7 @@ from cryptobayes.samplers.kernels.regression.conjugate import (
     draw_coefficients,
 )
 from cryptobayes.samplers.kernels.regression.tableau import (
+    NO_GROUP,
     Tableau,
     list_columns,
     log_evidence_ratio,
@@ -23,12 +24,13 @@ from cryptobayes.samplers.kernels.regression.tableau import (
 )
 
 FLIP, SWAP = 0, 1
+PROPOSED, ACCEPTED = 0, 1
 # 0 would give Metropolis's acceptance rule, and 1 Barker's.
-_RELUCTANCE = 0.2
+_BARKER_WEIGHT = 0.2
 
 
 def new_tally(n_families: int) -> Floats:
-    """Counts of jumps, indexed by (family, FLIP or SWAP, proposed or accepted)."""
+    """Counts of jumps, indexed by (family, FLIP or SWAP, PROPOSED or ACCEPTED)."""
     return np.zeros((n_families, 2, 2))
 
 
@@ -54,10 +56,11 @@ def jump(
     rng: np.random.Generator, data: CrossProducts, prior: SpikeSlab, included: Ints, tally: Floats
 ) -> None:
     """Update the indicators in place."""
-    if len(included):
-        table = new_tableau(data, prior, included)
-        for family in range(len(prior.log_size)):
-            _jump_within(rng, table, data, prior, included, family, tally[family])
+    if len(included) == 0:
+        return
+    table = new_tableau(data, prior, included)
+    for family in range(len(prior.log_size)):
+        _jump_within(rng, table, data, prior, included, family, tally[family])
 
 
 @kernel
@@ -71,26 +74,31 @@ def _jump_within(
     tally: Floats,
 ) -> None:
     """Try to add or drop every group of a family, and after each try to swap a random pair."""
-    lowest, n_groups = prior.families[family], prior.families[family + 1] - prior.families[family]
-    size, log_size = 0, prior.log_size[family]
+    start = prior.families[family]
+    n_groups = prior.families[family + 1] - start
+    log_size = prior.log_size[family]
+    size = 0
     for g in range(n_groups):
-        size += included[lowest + g]
+        size += included[start + g]
     for attempt in range(2 * n_groups):
-        kind, first, second = attempt % 2, lowest + attempt // 2, -1
+        kind = attempt % 2
         if kind == FLIP:
+            first = start + attempt // 2
+            second = NO_GROUP
             change = 1 - 2 * included[first]
             log_ratio = log_size[size + change] - log_size[size] + change * prior.log_odds[first]
         elif 0 < size < n_groups:
-            first = _nth(included, lowest, 1, int(rng.random() * size))
-            second = _nth(included, lowest, 0, int(rng.random() * (n_groups - size)))
-            change, log_ratio = 0, prior.log_odds[second] - prior.log_odds[first]
+            first = _nth(included, start, 1, int(rng.random() * size))
+            second = _nth(included, start, 0, int(rng.random() * (n_groups - size)))
+            change = 0
+            log_ratio = prior.log_odds[second] - prior.log_odds[first]
         else:
             continue
         n = list_columns(table, first, second)
         log_ratio += log_evidence_ratio(table, n, data, prior)
-        tally[kind, 0] += 1
+        tally[kind, PROPOSED] += 1
         if accepts(rng.random(), log_ratio):
-            tally[kind, 1] += 1
+            tally[kind, ACCEPTED] += 1
             toggle(table, prior, table.move[:n])
             included[first] = 1 - included[first]
             if kind == SWAP:
@@ -102,7 +110,7 @@ def _jump_within(
 def accepts(uniform: float, log_ratio: float) -> bool:
     """Nearly Metropolis's rule, which itself would cycle on a fixed scan of equal models."""
     against = math.exp(-log_ratio)
-    return uniform * (max(against, 1.0) + _RELUCTANCE * min(against, 1.0)) < 1
+    return uniform * (max(against, 1.0) + _BARKER_WEIGHT * min(against, 1.0)) < 1
 
 
 @inlined

@@ -14,31 +14,38 @@ from cryptobayes.arrays import Floats, Ints
 from cryptobayes.samplers.kernels.compiler import inlined, kernel
 from cryptobayes.samplers.kernels.regression.conjugate import (
     ILL_CONDITIONED,
+    LEAST_PIVOT,
     CrossProducts,
     SpikeSlab,
     included_columns,
     posterior_system,
 )
 
-_PANEL = 4
+NO_GROUP = -1
+# So many columns share one pass over the table.
+_BATCH = 4
 
 
 class Tableau(NamedTuple):
-    """The table, in units of the prior sds, and room to work on it."""
+    """The table, in units of the prior sds, and its scratch arrays."""
 
     swept: Floats  # (block, column + 1, column + 1), lower triangles
     members: Ints  # columns, sorted by group
     bounds: Ints  # (group + 1,): where each group starts in members
     move: Ints  # scratch: the columns of a proposal
     trial: Floats  # scratch: their rows of the table
-    panel: Floats  # scratch: the columns being swept, and each as it stood at its own pivot
+    batch: Floats  # scratch: the columns being swept
+    at_pivot: Floats  # scratch: each of those as it stood at its own pivot
 
 
 @kernel
 def new_tableau(data: CrossProducts, prior: SpikeSlab, included: Ints) -> Tableau:
     """Build the table and sweep it on the included columns."""
-    p, n_groups = len(prior.group), len(included)
-    members, bounds, widest = np.empty(p, np.int64), np.zeros(n_groups + 1, np.int64), 0
+    p = len(prior.group)
+    n_groups = len(included)
+    members = np.empty(p, np.int64)
+    bounds = np.zeros(n_groups + 1, np.int64)
+    widest = 0
     for g in range(n_groups):
         bounds[g + 1] = bounds[g]
         for j in range(p):
@@ -46,9 +53,16 @@ def new_tableau(data: CrossProducts, prior: SpikeSlab, included: Ints) -> Tablea
                 members[bounds[g + 1]] = j
                 bounds[g + 1] += 1
         widest = max(widest, bounds[g + 1] - bounds[g])
-    room = 2 * widest + 1
-    scratch = np.empty(room, np.int64), np.empty((room, room)), np.zeros((2, _PANEL, p + 1))
-    table = Tableau(np.empty(data.matrix.shape), members, bounds, *scratch)
+    most_rows = 2 * widest + 1  # a swap's two groups, and the response
+    table = Tableau(
+        swept=np.empty(data.matrix.shape),
+        members=members,
+        bounds=bounds,
+        move=np.empty(most_rows, np.int64),
+        trial=np.empty((most_rows, most_rows)),
+        batch=np.zeros((_BATCH, p + 1)),
+        at_pivot=np.zeros((_BATCH, p + 1)),
+    )
     for b in range(len(data.matrix)):
         posterior_system(data.matrix[b], prior, np.arange(p), table.swept[b])
     toggle(table, prior, included_columns(prior, included))
@@ -57,10 +71,10 @@ def new_tableau(data: CrossProducts, prior: SpikeSlab, included: Ints) -> Tablea
 
 @inlined
 def list_columns(table: Tableau, first: int, second: int) -> int:
-    """Put the columns of one or two groups in ``table.move``; return how many there are."""
+    """Put the columns of two groups in ``table.move``, and count them. One may be NO_GROUP."""
     n = 0
     for g in (first, second):
-        if g >= 0:
+        if g != NO_GROUP:
             for position in range(table.bounds[g], table.bounds[g + 1]):
                 table.move[n] = table.members[position]
                 n += 1
@@ -70,8 +84,11 @@ def list_columns(table: Tableau, first: int, second: int) -> int:
 @inlined
 def log_evidence_ratio(table: Tableau, n: int, data: CrossProducts, prior: SpikeSlab) -> float:
     """Log marginal likelihood after toggling the listed columns, less that of the current model."""
-    swept, move, trial = table.swept, table.move, table.trial
-    p = move[n] = len(prior.group)
+    swept = table.swept
+    move = table.move
+    trial = table.trial
+    p = len(prior.group)
+    move[n] = p  # the response
     log_ratio = 0.0
     for b in range(len(swept)):
         for i in range(n + 1):
@@ -98,54 +115,60 @@ def log_evidence_ratio(table: Tableau, n: int, data: CrossProducts, prior: Spike
 
 @kernel
 def toggle(table: Tableau, prior: SpikeSlab, columns: Ints) -> None:
-    """Sweep columns in, or out again. Four at a time share one pass over the table."""
-    swept, panel, p = table.swept, table.panel, len(prior.group)
+    """Sweep columns in, or out again."""
+    swept = table.swept
+    batch = table.batch
+    at_pivot = table.at_pivot
+    p = len(prior.group)
     for b in range(len(swept)):
-        for start in range(0, len(columns), _PANEL):
-            some = columns[start : start + _PANEL]
+        for start in range(0, len(columns), _BATCH):
+            some = columns[start : start + _BATCH]
             for m, k in enumerate(some):
                 for i in range(p + 1):
-                    panel[0, m, i] = swept[b, max(i, k), min(i, k)]
+                    batch[m, i] = swept[b, max(i, k), min(i, k)]
             inverse = (
-                _pivot(panel, some, 0),
-                _pivot(panel, some, 1),
-                _pivot(panel, some, 2),
-                _pivot(panel, some, 3),
+                _pivot(batch, at_pivot, some, 0),
+                _pivot(batch, at_pivot, some, 1),
+                _pivot(batch, at_pivot, some, 2),
+                _pivot(batch, at_pivot, some, 3),
             )
+            # The rest of the table takes the four rank-one updates together.
             for i in range(p + 1):
-                u, v = panel[1, 0, i] * inverse[0], panel[1, 1, i] * inverse[1]
-                w, x = panel[1, 2, i] * inverse[2], panel[1, 3, i] * inverse[3]
+                u = at_pivot[0, i] * inverse[0]
+                v = at_pivot[1, i] * inverse[1]
+                w = at_pivot[2, i] * inverse[2]
+                x = at_pivot[3, i] * inverse[3]
                 for j in range(i + 1):
-                    swept[b, i, j] -= (u * panel[1, 0, j] + v * panel[1, 1, j]) + (
-                        w * panel[1, 2, j] + x * panel[1, 3, j]
-                    )
+                    first_pair = u * at_pivot[0, j] + v * at_pivot[1, j]
+                    second_pair = w * at_pivot[2, j] + x * at_pivot[3, j]
+                    swept[b, i, j] -= first_pair + second_pair
             for m, k in enumerate(some):
                 for i in range(p + 1):
-                    swept[b, max(i, k), min(i, k)] = panel[0, m, i]
+                    swept[b, max(i, k), min(i, k)] = batch[m, i]
                 swept[b, p, p] += math.copysign((prior.mean[k] / prior.sd[k]) ** 2, inverse[m])
 
 
 @kernel
-def _pivot(panel: Floats, columns: Ints, m: int) -> float:
-    """Sweep the panel on its m-th column, if it has one; return 1 over the pivot, or else 0.
+def _pivot(batch: Floats, at_pivot: Floats, columns: Ints, m: int) -> float:
+    """Sweep the batch on its m-th column, if it has one; return 1 over the pivot, or else 0.
 
     A swept column is one whose pivot is negative.
     """
     if m >= len(columns):
         return 0.0
     k = columns[m]
-    pivot = panel[0, m, k]
-    if not (pivot > 0.5 or -2 < pivot < 0):
+    pivot = batch[m, k]
+    if not (pivot > LEAST_PIVOT or -1 / LEAST_PIVOT < pivot < 0):
         raise FloatingPointError(ILL_CONDITIONED)
     inverse = 1 / pivot
-    for i in range(panel.shape[2]):
-        panel[1, m, i] = panel[0, m, i]
-        panel[0, m, i] *= abs(inverse)
-    panel[0, m, k] = -inverse
+    for i in range(batch.shape[1]):
+        at_pivot[m, i] = batch[m, i]
+        batch[m, i] *= abs(inverse)
+    batch[m, k] = -inverse
     for other in range(len(columns)):
         if other != m:
-            factor = panel[0, other, k] * inverse
-            for i in range(panel.shape[2]):
-                panel[0, other, i] -= factor * panel[1, m, i]
-            panel[0, other, k] = panel[0, m, columns[other]]
+            factor = batch[other, k] * inverse
+            for i in range(batch.shape[1]):
+                batch[other, i] -= factor * at_pivot[m, i]
+            batch[other, k] = batch[m, columns[other]]
     return inverse
