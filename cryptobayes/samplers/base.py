@@ -1,17 +1,17 @@
 """What the step methods share: PyMC's conventions, and the acceptance statistics."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pymc as pm
 from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from pytensor.compile.mode import Mode
-from scipy.special import softmax
 
 from cryptobayes.arrays import Floats
 from cryptobayes.samplers.kernels.regression.selection import new_tally
+from cryptobayes.samplers.transforms import point_entry
 
 type Point = dict[str, np.ndarray]
 type Stats = list[dict[str, float]]
@@ -52,6 +52,7 @@ class KernelStep(BlockedStep):
         self.tune = True
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        """PyMC calls this before each chain."""
         super().setup_chain(rng, tune, draws)
         self.tune = tune > 0
         self.forget()
@@ -61,13 +62,14 @@ class KernelStep(BlockedStep):
 
     def compile(self, point: Point) -> None:
         """Compile the kernels now, so that forked chains inherit them and do not each compile."""
-        sweeps, self.sweeps = self.sweeps, 1
-        self.setup_chain(np.random.default_rng(0), 0, 1)
+        sweeps = self.sweeps
+        self.sweeps = 1
+        self.setup_chain(np.random.default_rng(0), tune=0, draws=1)
         self.step(point)
         self.sweeps = sweeps
 
 
-class SweepStep[P: tuple](KernelStep):
+class SweepStep[P: NamedTuple](KernelStep):
     """A step over a whole built-in model, whose variables are the fields of a named tuple.
 
     A field that the model lacks, such as the indicators when nothing is selected, keeps its
@@ -80,37 +82,24 @@ class SweepStep[P: tuple](KernelStep):
         self, vars: Sequence[Any], *, template: P, sweeps: int, model: pm.Model, **_: Any
     ) -> None:
         super().__init__(vars, sweeps=sweeps, model=model)
-        self.template: Any = template
-        self.keys = {model.values_to_rvs[value].name: value.name for value in self.vars}
+        self.template = template
+        variables = [model.values_to_rvs[value] for value in self.vars]
+        self.entries = {variable.name: point_entry(model, variable) for variable in variables}
 
     def advance(self, theta: P, tally: Floats) -> list[float]:
         """Run the sweeps on ``theta`` in place; return the statistics that follow the rates."""
         raise NotImplementedError
 
     def step(self, point: Point) -> tuple[Point, Stats]:
-        theta = self.template._replace(
-            **{name: _constrained(key, point[key]) for name, key in self.keys.items()}
-        )
+        """Make one stored draw."""
+        # The point may be shared memory, so the kernels get new arrays.
+        values = {name: entry.constrain(point[entry.key]) for name, entry in self.entries.items()}
+        theta = self.template._replace(**values)
         tally = new_tally(len(self.equations))
         others = self.advance(theta, tally)
-        moved = {key: _unconstrained(key, getattr(theta, name)) for name, key in self.keys.items()}
+        moved = {
+            entry.key: entry.unconstrain(getattr(theta, name))
+            for name, entry in self.entries.items()
+        }
         stats = dict(zip(self.stats_dtypes_shapes, rates(tally) + others, strict=True))
-        return {**point, **moved}, [stats]
-
-
-def _constrained(key: str, value: np.ndarray) -> np.ndarray:
-    """Undo PyMC's transform, always into a new array: the point may be shared memory."""
-    if key.endswith("_log__"):
-        return np.exp(value)
-    if key.endswith("_simplex__"):
-        return softmax(np.concatenate([value, -value.sum(-1, keepdims=True)], -1), axis=-1)
-    return value.copy()
-
-
-def _unconstrained(key: str, value: np.ndarray) -> np.ndarray:
-    if key.endswith("_log__"):
-        return np.log(value)
-    if key.endswith("_simplex__"):
-        logs = np.log(value)
-        return logs[..., :-1] - logs.mean(-1, keepdims=True)
-    return value
+        return point | moved, [stats]

@@ -3,7 +3,7 @@
 import numpy as np
 
 import cryptobayes as cb
-from cryptobayes.samplers.base import _constrained, _unconstrained
+from cryptobayes.samplers.transforms import point_entry
 from tests.support import mcse, one_draw
 
 UNEVEN = cb.Selection({"a": 0.3, "b": 0.6})
@@ -15,23 +15,28 @@ def worst_z_score(model, give_data, n=10_000, spoil=lambda step: None):
     """``give_data(model, step, response)`` hands the step new data, and returns a function that
     gives a draw's log-likelihood under them.
     """
-    rng, step, draw = np.random.default_rng(1), model.step(), one_draw(model)
-    keys = {rv.name: model.pymc.rvs_to_values[rv].name for rv in model.pymc.free_RVs}
-    point = {keys[name]: _unconstrained(keys[name], value) for name, value in draw.items()}
+    rng = np.random.default_rng(1)
+    step = model.step()
+    draw = one_draw(model)
+    entries = {rv.name: point_entry(model.pymc, rv) for rv in model.pymc.free_RVs}
+    point = {entry.key: entry.unconstrain(draw[name]) for name, entry in entries.items()}
     step.setup_chain(rng, 0, n)
     step.step(point)
-    draws, gains = [], []
+    draws = []
+    gains = []
     for _ in range(n):
         log_likelihood = give_data(model, step, model.replicate(draw, rng))
         spoil(step)
-        point, before = step.step(point)[0], log_likelihood(draw)
-        draw = {name: _constrained(key, point[key]) for name, key in keys.items()}
+        point, _ = step.step(point)
+        before = log_likelihood(draw)
+        draw = {name: entry.constrain(point[entry.key]) for name, entry in entries.items()}
         draws.append(np.concatenate([value.ravel() for value in draw.values()]))
         gains.append(log_likelihood(draw) - before)
 
     prior = model.sample_prior(20_000, seed=2)
-    direct = np.hstack([prior[name].to_numpy().reshape(20_000, -1) for name in keys])
-    centre, spread = np.median(direct, axis=0), direct.std(axis=0)
+    direct = np.hstack([prior[name].to_numpy().reshape(20_000, -1) for name in entries])
+    centre = np.median(direct, axis=0)
+    spread = direct.std(axis=0)
 
     def features(values):
         bounded = np.tanh((values - centre) / spread)
