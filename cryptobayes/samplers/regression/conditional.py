@@ -1,5 +1,6 @@
 """Evaluate a recognised regression at the current values of the model's other variables."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,40 +17,41 @@ from cryptobayes.arrays import Floats, Ints
 from cryptobayes.errors import InputError
 from cryptobayes.samplers.base import INTERPRETED, Point
 from cryptobayes.samplers.kernels.regression.conjugate import SpikeSlab
-from cryptobayes.samplers.regression.recognition import Regression
-from cryptobayes.samplers.regression.size_prior import BetaBernoulliRV, log_size_prior
+from cryptobayes.samplers.regression.families import RegressionRows
+from cryptobayes.samplers.regression.recognition import RegressionGraph
+from cryptobayes.samplers.regression.size_prior import is_beta_bernoulli, log_size_prior
 
 
 class Conditional(NamedTuple):
     """The regression in numbers, with all coefficients and all indicators each in one vector."""
 
-    design: Floats  # (coefficient, row)
-    offset: Floats
-    observed: Floats
-    spread: Floats  # the trials of a logit, or the sd of a Normal
+    data: Any  # as the likelihood's family has prepared them for its kernel
+    rows: RegressionRows
     prior: SpikeSlab
+    certain: Ints  # the indicators whose prior is 0 or 1
 
 
-class Layout:
-    """Several variables of a point as one flat vector."""
+class FlatVariables:
+    """Several variables of a point as one vector."""
 
     def __init__(self, keys: Sequence[str], point: Point, dtype: type) -> None:
+        bounds = np.cumsum([0, *(np.size(point[key]) for key in keys)]).tolist()
+        self.slices = {key: slice(bounds[i], bounds[i + 1]) for i, key in enumerate(keys)}
         self.shapes = {key: np.shape(point[key]) for key in keys}
-        self.bounds = np.cumsum([0, *(np.size(point[key]) for key in keys)]).tolist()
-        self.size, self.dtype = self.bounds[-1], dtype
+        self.size = bounds[-1]
+        self.dtype = dtype
 
     def join(self, point: Point) -> np.ndarray:
-        """A new vector."""
+        """A new vector, which is empty if there are no variables."""
         parts = [point[key] for key in self.shapes]
         return np.concatenate([np.empty(0, self.dtype), *parts], axis=None)
 
     def split(self, vector: np.ndarray) -> Point:
         """The variables, by name."""
-        spans = zip(self.shapes.items(), self.bounds, self.bounds[1:], strict=False)
-        return {key: vector[start:stop].reshape(shape) for (key, shape), start, stop in spans}
+        return {key: vector[self.slices[key]].reshape(shape) for key, shape in self.shapes.items()}
 
 
-class _Expression:
+class _PointFunction:
     """Outputs of the graph as a function of a point."""
 
     def __init__(self, model: pm.Model, outputs: Sequence[TensorVariable]) -> None:
@@ -58,102 +60,119 @@ class _Expression:
         self.keys = [value.name for value in inputs]
         self.function = pytensor.function(inputs, outputs, mode=INTERPRETED)
 
-    def __call__(self, point: Point) -> list[Any]:
-        return self.function(*(point[key] for key in self.keys))
+    def __call__(self, point: Point) -> list[Floats]:
+        outputs = self.function(*(point[key] for key in self.keys))
+        return [np.array(output, dtype=np.float64) for output in outputs]
 
 
 class ConditionalReader:
     """Reads the design, offset and priors, and reads them again only when their inputs change."""
 
-    def __init__(self, model: pm.Model, regression: Regression) -> None:
+    def __init__(self, model: pm.Model, graph: RegressionGraph) -> None:
         values = model.rvs_to_values
-        self.coefficient_keys = [values[rv].name for rv in regression.coefficients]
-        self.indicator_keys = [values[rv].name for rv in regression.indicators]
-        self.tied = any(isinstance(rv.owner.op, BetaBernoulliRV) for rv in regression.indicators)
-        observed = values[regression.likelihood]
-        spread = regression.sigma if regression.trials is None else regression.trials
-        rows = [pt.second(observed, part).ravel() for part in (regression.predictor, spread)]
-        predictor, *terms = model.replace_rvs_by_values(
-            [*rows, observed.ravel(), *_prior_terms(regression)]
-        )
-        self.predictor, self.terms = _Expression(model, [predictor]), _Expression(model, terms)
-        # A coefficient's slope in an irregular sum of the rows is 0 only if its column is.
-        mixed = (predictor * pt.sin(pt.arange(1.0, predictor.size + 1) ** 2)).sum()
-        slopes = pt.grad(
-            mixed, [values[rv] for rv in regression.coefficients], disconnected_inputs="ignore"
-        )
-        self.slopes = _Expression(model, [pt.concatenate([each.ravel() for each in slopes])])
+        self.family = graph.family
+        self.parameter_names = list(graph.terms.parameters)
+        self.coefficient_keys = [values[rv].name for rv in graph.coefficients]
+        self.indicator_keys = [values[rv].name for rv in graph.indicators]
+        self.beta_bernoulli = any(map(is_beta_bernoulli, graph.indicators))
 
-        own = {*self.coefficient_keys, *self.indicator_keys}
-        shaping = set(ancestors(regression.design_inputs, blockers=model.basic_RVs))
-        self.varies = bool({*self.predictor.keys, *self.terms.keys} - own)
-        self.design_varies = any(values[rv].name not in own for rv in shaping & {*model.free_RVs})
-        reached = ancestors([predictor, *terms])
-        self.data = [each for each in reached if isinstance(each, SharedVariable)]
-        self.data_seen: list[Any] | None = None
+        observed = values[graph.likelihood]
+        terms = [graph.terms.predictor, observed, *graph.terms.parameters.values()]
+        by_row = [self.family.by_row(term, observed) for term in terms]
+        predictor, *others = model.replace_rvs_by_values([*by_row, *_prior_terms(graph)])
+        slopes = _column_slopes(predictor, [values[rv] for rv in graph.coefficients])
+        self.predictor = _PointFunction(model, [predictor])
+        self.other_terms = _PointFunction(model, others)
+        self.column_slopes = _PointFunction(model, [slopes])
+
+        own_keys = {*self.coefficient_keys, *self.indicator_keys}
+        in_design = set(ancestors(graph.design_inputs, blockers=model.basic_RVs))
+        design_keys = {values[rv].name for rv in model.free_RVs if rv in in_design}
+        self.design_varies = not design_keys <= own_keys
+        self.anything_varies = not {*self.predictor.keys, *self.other_terms.keys} <= own_keys
+        reached = ancestors([predictor, *others])
+        self.shared = [each for each in reached if isinstance(each, SharedVariable)]
+        self.shared_seen: list[Any] | None = None
 
     def __call__(self, point: Point) -> Conditional:
-        data = [each.get_value(borrow=True) for each in self.data]
-        if self.data_seen is None or any(
-            a is not b for a, b in zip(data, self.data_seen, strict=True)
-        ):
-            self.coefficients = Layout(self.coefficient_keys, point, np.float64)
-            self.indicators = Layout(self.indicator_keys, point, np.int64)
+        # pm.set_data replaces an array, and does not write into it.
+        shared = [each.get_value(borrow=True) for each in self.shared]
+        if self.shared_seen is None or any(map(operator.is_not, shared, self.shared_seen)):
+            self.coefficients = FlatVariables(self.coefficient_keys, point, np.float64)
+            self.indicators = FlatVariables(self.indicator_keys, point, np.int64)
             self.current = self._read(point, None)
-            self.data_seen = data
-        elif self.varies:
+            self.shared_seen = shared
+        elif self.anything_varies:
             self.current = self._read(point, self.current)
         return self.current
 
     def forget(self) -> None:
         """Read everything afresh next time."""
-        self.data_seen = None
+        self.shared_seen = None
 
     def _read(self, point: Point, last: Conditional | None) -> Conditional:
         all_in = np.ones(self.indicators.size, np.int64)
         offset = self._predict(point, np.zeros(self.coefficients.size), all_in)
         if last is None or self.design_varies:
             units = np.eye(self.coefficients.size)
-            design = np.stack([self._predict(point, u, all_in) - offset for u in units])
+            design = np.stack([self._predict(point, unit, all_in) - offset for unit in units])
             if not (np.isfinite(design).all() and np.isfinite(offset).all()):
                 raise InputError("The predictor is not finite: its data hold NaN or infinity.")
             group = self._find_groups(point, design, offset, last)
         else:
-            design, group = last.design, last.prior.group
-        spread, observed, mean, sd, chance = (
-            np.array(term, dtype=np.float64) for term in self.terms(point)
-        )
+            design = last.rows.design
+            group = last.prior.group
+        observed, *parameters, slab_mean, slab_sd, inclusion = self.other_terms(point)
+        named = dict(zip(self.parameter_names, parameters, strict=True))
+        rows = RegressionRows(design, offset, observed, named)
+        prior = self._prior(group, slab_mean, slab_sd, inclusion)
+        certain = np.flatnonzero(np.isinf(prior.log_odds))
+        return Conditional(self.family.prepare(rows), rows, prior, certain)
+
+    def _prior(self, group: Ints, mean: Floats, sd: Floats, inclusion: Floats) -> SpikeSlab:
         n = self.indicators.size
-        log_odds = np.zeros(n) if self.tied else logit(chance)
-        log_size = log_size_prior(n, *chance) if self.tied else np.zeros(n + 1)
-        prior = SpikeSlab(group, mean, sd, log_odds, np.array([0, n]), log_size[None])
-        return Conditional(design, offset, observed, spread, prior)
+        if self.beta_bernoulli:
+            log_odds = np.zeros(n)
+            log_size = log_size_prior(n, *inclusion)
+        else:
+            log_odds = logit(inclusion)
+            log_size = np.zeros(n + 1)
+        return SpikeSlab(
+            group, mean, sd, log_odds, families=np.array([0, n]), log_size=log_size[None]
+        )
 
     def _at(self, point: Point, coefficients: Floats, included: Ints) -> Point:
-        return {**point, **self.coefficients.split(coefficients), **self.indicators.split(included)}
+        return point | self.coefficients.split(coefficients) | self.indicators.split(included)
 
     def _predict(self, point: Point, coefficients: Floats, included: Ints) -> Floats:
-        return self.predictor(self._at(point, coefficients, included))[0].astype(np.float64)
+        return self.predictor(self._at(point, coefficients, included))[0]
 
     def _find_groups(
         self, point: Point, design: Floats, offset: Floats, last: Conditional | None
     ) -> Ints:
         """See which columns vanish with each indicator, then check that nothing else happens."""
-        n, rng = self.indicators.size, np.random.default_rng(0)
-        size = np.abs(design).max(axis=1, initial=0.0)
-        trial = rng.standard_normal(len(size)) / np.where(size > 0, size, 1.0)
+        n = self.indicators.size
+        rng = np.random.default_rng(0)
+        largest = np.abs(design).max(axis=1, initial=0.0)
+        trial = rng.standard_normal(len(design)) / np.where(largest > 0, largest, 1.0)
 
         def explains(group: Ints, included: Ints) -> bool:
-            expected = offset + (trial * np.append(included, 1)[group]) @ design
-            return np.allclose(self._predict(point, trial, included), expected, 1e-6, 1e-6)
+            switches = np.append(included, 1)[group]  # group -1 is always in
+            expected = offset + (trial * switches) @ design
+            predicted = self._predict(point, trial, included)
+            return np.allclose(predicted, expected, rtol=1e-6, atol=1e-6)
 
         patterns = [np.zeros(n, np.int64), *rng.integers(0, 2, (8, n))]
         if last is not None and all(explains(last.prior.group, each) for each in patterns[:3]):
             return last.prior.group
-        group, alone = np.full(len(size), -1), np.eye(n, dtype=np.int64)
-        for g, included in enumerate(1 - alone):
-            group[(self.slopes(self._at(point, trial, included))[0] == 0) & (size > 0)] = g
-        if not all(explains(group, each) for each in [*patterns, *alone, *(1 - alone)]):
+
+        one_in = np.eye(n, dtype=np.int64)
+        one_out = 1 - one_in
+        group = np.full(len(design), -1)
+        for indicator, included in enumerate(one_out):
+            (slopes,) = self.column_slopes(self._at(point, trial, included))
+            group[(slopes == 0) & (largest > 0)] = indicator
+        if not all(explains(group, each) for each in [*patterns, *one_in, *one_out]):
             raise InputError(
                 "Each indicator must only switch its own coefficients on and off, as in "
                 "X @ (indicators * beta), and no coefficient may have two indicators."
@@ -161,17 +180,30 @@ class ConditionalReader:
         return group
 
 
-def _prior_terms(regression: Regression) -> list[TensorVariable]:
+def _column_slopes(
+    predictor: TensorVariable, coefficients: Sequence[TensorVariable]
+) -> TensorVariable:
+    """Each coefficient's slope in an irregular sum of the rows: 0 only if its column is."""
+    weights = pt.sin(pt.arange(1.0, predictor.size + 1) ** 2)
+    slopes = pt.grad((predictor * weights).sum(), coefficients, disconnected_inputs="ignore")
+    return pt.concatenate([each.ravel() for each in slopes])
+
+
+def _prior_terms(graph: RegressionGraph) -> list[TensorVariable]:
     """The slabs' means and sds, and the indicators' chances (or their rate's two shapes)."""
+    slab_mean = _flat_parameter(graph.coefficients, 0)
+    slab_sd = _flat_parameter(graph.coefficients, 1)
+    if any(map(is_beta_bernoulli, graph.indicators)):
+        node = graph.indicators[0].owner
+        alpha, beta, _ = node.op.dist_params(node)
+        return [slab_mean, slab_sd, pt.stack([alpha, beta])]
+    return [slab_mean, slab_sd, _flat_parameter(graph.indicators, 0)]
 
-    def flat(variables: Sequence[TensorVariable], position: int) -> TensorVariable:
-        parts = [pt.zeros(0)]
-        for rv in variables:
-            parameters = rv.owner.op.dist_params(rv.owner)
-            if isinstance(rv.owner.op, BetaBernoulliRV):
-                return pt.stack(parameters[:2])
-            parts.append(pt.second(rv, parameters[position]).ravel())
-        return pt.concatenate(parts)
 
-    coefficients = regression.coefficients
-    return [flat(coefficients, 0), flat(coefficients, 1), flat(regression.indicators, 0)]
+def _flat_parameter(variables: Sequence[TensorVariable], position: int) -> TensorVariable:
+    """One parameter of the variables' distributions, with an entry for each of their elements."""
+    parts = [pt.zeros(0)]
+    for variable in variables:
+        parameter = variable.owner.op.dist_params(variable.owner)[position]
+        parts.append(pt.second(variable, parameter).ravel())
+    return pt.concatenate(parts)

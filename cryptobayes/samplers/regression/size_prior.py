@@ -20,6 +20,8 @@ def log_size_prior(n: int, a: float, b: float) -> Floats:
 
 
 class BetaBernoulliRV(RandomVariable):
+    """The third parameter is a vector of zeros, which gives PyTensor the length."""
+
     name = "beta_bernoulli"
     signature = "(),(),(n)->(n)"
     dtype = "int64"
@@ -31,11 +33,28 @@ class BetaBernoulliRV(RandomVariable):
         return rng.binomial(1, rate + template)
 
 
+def is_beta_bernoulli(variable: TensorVariable) -> bool:
+    """Whether a random variable was declared with :class:`BetaBernoulli`."""
+    return isinstance(variable.owner.op, BetaBernoulliRV)
+
+
 class BetaBernoulli(pm.Discrete):
     """``n`` indicators that share a Beta(``alpha``, ``beta``) inclusion rate.
 
     Their sum is beta-binomial. This is ``Bernoulli(Beta(alpha, beta))`` without the rate as a
     variable, so no other sampler is needed for it.
+
+    Parameters
+    ----------
+    alpha, beta
+        The shapes of the rate's prior, whose mean is ``alpha / (alpha + beta)``.
+    n
+        The number of indicators.
+
+    Examples
+    --------
+    >>> with pm.Model():
+    ...     included = BetaBernoulli("included", 1, 4, n=10)
     """
 
     rv_op = BetaBernoulliRV()

@@ -7,7 +7,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 
-from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
 from cryptobayes.samplers.base import (
     INTERPRETED,
@@ -18,17 +17,17 @@ from cryptobayes.samplers.base import (
     rate_names,
     rates,
 )
-from cryptobayes.samplers.kernels.regression.conjugate import CrossProducts, cross_products
-from cryptobayes.samplers.kernels.regression.logistic import Trials, sweep_logistic
-from cryptobayes.samplers.kernels.regression.selection import new_tally, update_regression
-from cryptobayes.samplers.regression.conditional import Conditional, ConditionalReader
-from cryptobayes.samplers.regression.recognition import Regression, recognise
+from cryptobayes.samplers.kernels.regression.selection import new_tally
+from cryptobayes.samplers.regression.conditional import ConditionalReader
+from cryptobayes.samplers.regression.families import RegressionState, list_families
+from cryptobayes.samplers.regression.recognition import RegressionGraph, recognise
 
-MAX_TRIALS = 10_000_000
 MAX_COEFFICIENTS = 5_000
 
 
 class _RegressionStep(KernelStep):
+    """Reads the regression from the model, and has its likelihood's family update it."""
+
     def __init__(
         self,
         vars: Sequence[Any],
@@ -42,63 +41,45 @@ class _RegressionStep(KernelStep):
             raise InputError(f"sweeps must be a positive whole number, not {sweeps!r}.")
         model = pm.modelcontext(model)
         super().__init__(vars, sweeps=sweeps, model=model, rng=rng)
-        regression = recognise(model, [model.values_to_rvs[value] for value in self.vars])
-        self._check(regression)
-        self.is_logit = regression.trials is not None
-        self.read = ConditionalReader(model, regression)
-        self._given: Conditional | None = None
+        graph = recognise(model, [model.values_to_rvs[value] for value in self.vars])
+        self._check(graph)
+        self.family = graph.family
+        self.read = ConditionalReader(model, graph)
         with pytensor.config.change_flags(mode=INTERPRETED):
             start = model.initial_point(random_seed=0)
         if sum(start[key].size for key in self.read.coefficient_keys) > MAX_COEFFICIENTS:
             raise InputError(f"The step takes at most {MAX_COEFFICIENTS:,} coefficients.")
-        # Reading the numbers once also finds the faults that only they can show.
+        # One trial update finds the faults that only the numbers can show.
         self._update(np.random.default_rng(0), start)
 
-    def _check(self, regression: Regression) -> None:
+    def _check(self, graph: RegressionGraph) -> None:
+        """Refuse a regression that is for the other step."""
         raise NotImplementedError
 
     def forget(self) -> None:
         self.read.forget()
 
     def step(self, point: Point) -> tuple[Point, Stats]:
-        moved, tally = self._update(self.rng, point)
-        return {**point, **moved}, [dict(zip(self.stats_dtypes_shapes, rates(tally), strict=False))]
+        """Make one stored draw."""
+        state = self._update(self.rng, point)
+        indicators = self.read.indicators.split(state.included)
+        coefficients = self.read.coefficients.split(state.slab[0])
+        # A step with no jumps declares no statistics.
+        stats = dict(zip(self.stats_dtypes_shapes, rates(state.tally), strict=False))
+        return point | indicators | coefficients, [stats]
 
-    def _update(self, rng: np.random.Generator, point: Point) -> tuple[Point, Floats]:
+    def _update(self, rng: np.random.Generator, point: Point) -> RegressionState:
         given = self.read(point)
-        if given is not self._given:
-            self._data: Any = _trials(given) if self.is_logit else _cross_products(given)
-            self._given, self._certain = given, np.flatnonzero(np.isinf(given.prior.log_odds))
-        included, slab = self.read.indicators.join(point), self.read.coefficients.join(point)
-        if len(self._certain):
-            # An indicator with a prior of 0 or 1 may have been started at the other value.
-            included[self._certain] = given.prior.log_odds[self._certain] > 0
-        tally = new_tally(1)
-        if self.is_logit:
-            sweep_logistic(rng, self._data, given.prior, included, slab[None], tally, self.sweeps)
-        else:
-            for _ in range(self.sweeps):
-                update_regression(rng, self._data, given.prior, included, slab[None], tally)
-        return self.read.indicators.split(included) | self.read.coefficients.split(slab), tally
-
-
-def _trials(given: Conditional) -> Trials:
-    trials = given.spread.astype(np.int64)
-    if ((given.observed < 0) | (given.observed > trials)).any():
-        raise InputError("The observed successes must lie between 0 and the number of trials.")
-    if trials.sum() > MAX_TRIALS:
-        raise InputError(
-            f"Each of {trials.sum():,} trials needs a Pólya-Gamma draw; the limit is "
-            f"{MAX_TRIALS:,}. With so many, use a Normal likelihood on the empirical logits."
+        state = RegressionState(
+            included=self.read.indicators.join(point),
+            slab=self.read.coefficients.join(point)[None],
+            tally=new_tally(1),
         )
-    return Trials(given.design, given.offset, given.observed, trials, np.sign(trials) - 1)
-
-
-def _cross_products(given: Conditional) -> CrossProducts:
-    if not (given.spread > 0).all():
-        raise InputError("The likelihood's sigma must be positive, and not NaN.")
-    response, block = given.observed - given.offset, np.zeros(len(given.offset), np.int64)
-    return cross_products(given.design, response, given.spread**-2, block, 1)
+        if len(given.certain):
+            # An indicator with a prior of 0 or 1 may have been started at the other value.
+            state.included[given.certain] = given.prior.log_odds[given.certain] > 0
+        self.family.update(rng, given.data, given.prior, state, self.sweeps)
+        return state
 
 
 class PolyaGammaStep(_RegressionStep):
@@ -113,6 +94,8 @@ class PolyaGammaStep(_RegressionStep):
         The coefficients: one or more Normal variables, drawn together.
     sweeps
         Updates per stored draw.
+    model, rng, blocked
+        As for PyMC's own steps. ``model`` defaults to the one in context.
 
     Raises
     ------
@@ -129,11 +112,12 @@ class PolyaGammaStep(_RegressionStep):
 
     name = "polya_gamma"
 
-    def _check(self, regression: Regression) -> None:
-        if regression.indicators:
+    def _check(self, graph: RegressionGraph) -> None:
+        if graph.indicators:
             raise InputError("PolyaGammaStep does not update indicators; use ReversibleJumpStep.")
-        if regression.trials is None:
-            raise InputError("PolyaGammaStep needs a Bernoulli or Binomial likelihood.")
+        if not graph.family.uses_polya_gamma:
+            accepted = list_families(only_polya_gamma=True)
+            raise InputError(f"PolyaGammaStep needs a {accepted} likelihood.")
 
 
 class ReversibleJumpStep(_RegressionStep):
@@ -150,6 +134,8 @@ class ReversibleJumpStep(_RegressionStep):
         The Bernoulli indicators and the Normal coefficients, in any order.
     sweeps
         Updates per stored draw.
+    model, rng, blocked
+        As for PyMC's own steps. ``model`` defaults to the one in context.
 
     Raises
     ------
@@ -168,6 +154,6 @@ class ReversibleJumpStep(_RegressionStep):
     name = "reversible_jump"
     stats_dtypes_shapes = declare_stats(rate_names(""))
 
-    def _check(self, regression: Regression) -> None:
-        if not regression.indicators:
+    def _check(self, graph: RegressionGraph) -> None:
+        if not graph.indicators:
             raise InputError("Pass the Bernoulli indicators to ReversibleJumpStep too.")

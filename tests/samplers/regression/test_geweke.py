@@ -5,7 +5,7 @@ import pytest
 
 import cryptobayes as cb
 from cryptobayes.samplers.kernels.regression import logistic, selection
-from cryptobayes.samplers.regression import steps as regression
+from cryptobayes.samplers.regression import families
 from tests.samplers.geweke import OFF, TIED, UNEVEN, worst_z_score
 from tests.support import Z_LIMIT, noise_frame
 
@@ -17,7 +17,7 @@ def logit(selection=UNEVEN, **options):
 
 
 def give_data(model, step, response):
-    step.read.current = step.read.current._replace(observed=response)
+    step.read.current.data.successes[:] = response
     signs = 1 - 2 * response
     return lambda draw: -np.logaddexp(0, signs * (model.design @ model.equations[0].at(draw))).sum()
 
@@ -37,7 +37,7 @@ def test_sampler_keeps_the_joint_distribution(variant):
 def test_a_reversed_acceptance_rule_is_caught(monkeypatch):
     # Run the callers as Python, so that they see the changed rule.
     callers = {
-        regression: ["sweep_logistic"],
+        families: ["sweep_logistic"],
         logistic: ["update_regression"],
         selection: ["jump", "_jump_within"],
     }
