@@ -118,7 +118,7 @@ class HiddenMarkov(pm.Distribution):
     --------
     >>> with pm.Model():
     ...     sigma = pm.HalfNormal("sigma", shape=2)
-    ...     transition = pm.Dirichlet("transition", np.ones((2, 2)))
+    ...     transition = pm.Dirichlet("transition", [[9, 1], [1, 9]])
     ...     emission = pm.Normal.dist(0, sigma)
     ...     y = HiddenMarkov("y", emission, transition, observed=[0.1, -2.0, 1.5])
     """
