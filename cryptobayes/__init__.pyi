@@ -53,14 +53,15 @@ from .analysis.series.regimes import fitted as fitted
 from .analysis.series.regimes import regimes as regimes
 from .analysis.series.regimes import transition_probabilities as transition_probabilities
 from .data.align import align as align
-from .data.align import resample as resample
 from .data.build.builder import build_panel as build_panel
 from .data.download.folder import download as download
 from .data.panel.panel import Panel as Panel
+from .data.read.bars import read_bars as read_bars
 from .data.read.covariates import regime_covariates as regime_covariates
 from .data.read.factors import read_equity_factors as read_equity_factors
 from .data.read.market import read_market as read_market
 from .data.read.series import read_series as read_series
+from .data.resample import resample as resample
 from .data.synthetic.market import simulate_market as simulate_market
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import FailedFitWarning as FailedFitWarning

@@ -16,10 +16,21 @@ if TYPE_CHECKING:
 
 def pairs(options: Sequence[str] | None, flag: str) -> dict[str, str]:
     """Split repeated NAME=VALUE options."""
+    values = {}
     for option in options or ():
-        if "=" not in option:
+        name, equals, value = option.rpartition("=")
+        if not equals:
             raise InputError(f"{flag} takes NAME=VALUE, not {option!r}.")
-    return dict(option.rsplit("=", 1) for option in options or ())
+        values[name] = value
+    return values
+
+
+def file_names(paths: Sequence[Path]) -> list[str]:
+    """What the files are called in options and results: "gold" for "data/gold.csv.gz"."""
+    # Imported here, so that --help does not wait for pandas.
+    from cryptobayes.data.read.files import stem
+
+    return [stem(path) for path in paths]
 
 
 def read_files(
@@ -27,14 +38,13 @@ def read_files(
 ) -> list[Any]:
     """Call ``reader`` on each path, with the ``--read`` options that are meant for it."""
     known = list(inspect.signature(reader).parameters)[1:]
+    names = file_names(paths)
     arguments: list[dict[str, Any]] = [{} for _ in paths]
     for key, text in pairs(options, "--read").items():
         name, _, argument = key.rpartition(":")
         if argument not in known:
             raise InputError(f"--read knows {', '.join(known)}; not {argument!r}.")
-        chosen = [
-            each for each, path in zip(arguments, paths, strict=True) if name in ("", path.stem)
-        ]
+        chosen = [each for each, own in zip(arguments, names, strict=True) if name in ("", own)]
         if not chosen:
             raise InputError(f"--read names {name!r}, but no file is called that.")
         for each in chosen:
@@ -62,13 +72,15 @@ def price_and_covariates(
     lag: int,
 ) -> tuple[pd.Series, pd.DataFrame | None]:
     """Read the files, and align the covariates on the price's calendar, named after their files."""
-    names = [path.stem for path in covariates]
-    for name in (name for name in names if names.count(name) > 1):
-        raise InputError(f"Two covariate files are both called {name!r}. Rename one.")
+    from cryptobayes.data.sample import covariate_dates
+
+    names = file_names(covariates)
+    repeated = [name for name in names if names.count(name) > 1]
+    if repeated:
+        raise InputError(f"Two covariate files are both called {repeated[0]!r}. Rename one.")
     series, *others = read_files(cb.read_series, [price, *covariates], read)
     if not others and not transform:
         return series, None
-    from cryptobayes.data.sample import covariate_dates
-
-    named, dates = dict(zip(names, others, strict=True)), covariate_dates(series, *span, lag)
+    named = dict(zip(names, others, strict=True))
+    dates = covariate_dates(series, *span, lag)
     return series, cb.align(named, pairs(transform, "--transform"), max_gap, on=dates)

@@ -1,17 +1,31 @@
-"""Series from different calendars on one daily calendar, and daily data on a coarser one."""
+"""Series from different calendars on one calendar."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import check_choice, check_count, label
-from cryptobayes.data.calendar import WEEKDAYS, Calendar, DateLike, check_span, parse_span
-from cryptobayes.data.frames import checked_frame, checked_series
+from cryptobayes.data.calendar import DAY, DateLike, check_span, parse_span
+from cryptobayes.data.dating import has_times
+from cryptobayes.data.frames import as_datetimes, as_pandas, checked_dates, dated_series
+from cryptobayes.data.intraday import bar_length, whole_days
+from cryptobayes.data.known import Known, day_ends, when_known
+from cryptobayes.data.periods import settled
 from cryptobayes.errors import InputError
 
 TRANSFORMS = ("level", "pct", "diff", "log_diff")
-_DAY = pd.Timedelta(days=1)
+
+
+class _Rows(NamedTuple):
+    """The rows of a result, and the moment, in UTC, by which each one's values must be known."""
+
+    dates: pd.DatetimeIndex
+    moments: pd.DatetimeIndex
+
+    def take(self, rows: np.ndarray | slice) -> "_Rows":
+        return _Rows(self.dates[rows], self.moments[rows])
 
 
 def align(
@@ -21,11 +35,13 @@ def align(
     *,
     start: DateLike | None = None,
     end: DateLike | None = None,
-    on: pd.DatetimeIndex | None = None,
+    on: pd.Index | None = None,
+    stamp: str | Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Put dated series on one daily calendar, over the span that all of them cover.
+    """Put dated series on one calendar: by default the days that all of them cover.
 
-    Values are carried forward, never backward, so row t is known at the close of day t.
+    Values are carried forward, never backward, so row t is known at the close of t. A value that is
+    stamped on the first day of its week, month, quarter or year counts from that period's end.
 
     Parameters
     ----------
@@ -33,99 +49,169 @@ def align(
         The series by name.
     transform
         By name: "level" (the default), "pct" (0.01 is 1%), "diff" or "log_diff". Changes are
-        taken from day to day after carrying, so they are 0 while a market is shut.
+        taken from row to row after carrying, so they are 0 while a market is shut.
     max_gap
-        The most days for which a value may be carried. A longer hole is an error.
-    start, end
-        Narrow the span, for example to avoid a hole. Earlier values are still carried into it.
+        The most days for which a value may be carried, over a hole or past a series' end.
+    start
+        A later first date, for example to avoid a hole. Earlier values are still carried into it.
+    end
+        The last date, which may be up to ``max_gap`` days after a series ends.
     on
-        Keep only these dates, and take changes from one to the next. For a weekly or monthly
-        price, pass its index, so that a change covers the whole period.
+        The dates or times of the rows, such as a price's index. The rows run to the last of them,
+        or to ``end``. Within a day, a daily value counts only once its day has ended.
+    stamp
+        What the stamps mark, as in :func:`read_series`, for all the series or by name.
 
     Returns
     -------
     pandas.DataFrame
-        A row per day and a column per series, with no missing value.
+        A row per date and a column per series, with no missing value.
 
     Examples
     --------
     >>> stock = pd.Series([100.0, 150.0], pd.to_datetime(["2024-01-05", "2024-01-08"]))
-    >>> align({"stock": stock}, {"stock": "pct"})["stock"].tolist()
-    [0.0, 0.0, 0.5]
+    >>> align({"stock": stock}, {"stock": "pct"}, end="2024-01-09")["stock"].tolist()
+    [0.0, 0.0, 0.5, 0.0]
     """
     check_count(max_gap, "max_gap", 0, 3660)
-    observed = _observations(series)
-    kinds = _transforms(transform, observed)
-    if on is not None:
-        days = _common_days(observed, dict.fromkeys(kinds, "level"), *parse_span(start, end))
-        days = days[days.isin(on)]
-        if len(days) < 2:
-            raise InputError("The series cover fewer than two of the dates that are asked for.")
-        levels = {name: _carried(values, days, max_gap) for name, values in observed.items()}
-        return pd.DataFrame({k: _transformed(v, kinds[k]) for k, v in levels.items()}).dropna()
-    days = _common_days(observed, kinds, *parse_span(start, end))
+    named = _named(series)
+    kinds = dict.fromkeys(named, "level") | _by_name(transform, "transform", named)
+    for name, kind in kinds.items():
+        check_choice(kind, f"The transform of {name!r}", TRANSFORMS)
+    if isinstance(stamp, str):
+        stamp = dict.fromkeys(named, stamp)
+    stamps = _by_name(stamp, "stamp", named)
+
+    if on is None:
+        known = {name: _daily(each) for name, each in _known(named, stamps, None).items()}
+        rows = _common_days(known, kinds, *parse_span(start, end))
+    else:
+        rows = _given_rows(on)
+        step = bar_length(rows.dates) if has_times(rows.dates) else None
+        known = _known(named, stamps, step)
+        rows = _covered(rows, known, *parse_span(start, end, intraday=step is not None))
+
+    # Changes need one row before the first that is kept.
+    kept = slice(0 if set(kinds.values()) == {"level"} else 1, None)
     columns = {}
-    for name, values in observed.items():
-        needed = days if kinds[name] == "level" else days.insert(0, days[0] - _DAY)
-        columns[name] = _transformed(_carried(values, needed, max_gap), kinds[name])
-    return pd.DataFrame(columns, days)
+    for name, kind in kinds.items():
+        needed = rows.take(kept) if kind == "level" else rows
+        columns[name] = _transformed(_carried(known[name], needed, max_gap), kind)
+    return settled(pd.DataFrame(columns, rows.dates[kept]), rows.dates)
 
 
-def _observations(series: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+def _named(series: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+    series = as_pandas(series, index_by_date=True)
     if not isinstance(series, Mapping | pd.DataFrame) or not len(series.keys()):
         raise InputError('align needs series by name, as in align({"gold": gold}).')
-    observed = {}
-    for name, values in series.items():
-        observed[name] = checked_series(values, str(name)).dropna().rename(name)
-        if observed[name].empty:
-            raise InputError(f"{name!r} has no values. Leave it out.")
-    return observed
+    return {name: dated_series(values, str(name)) for name, values in series.items()}
 
 
-def _transforms(transform: Mapping[str, str] | None, names: Mapping[str, object]) -> dict[str, str]:
-    if not isinstance(transform, Mapping | None):
-        raise InputError('transform must be given by name, as in transform={"gold": "pct"}.')
-    for name, kind in (transform or {}).items():
+def _by_name(
+    choices: Mapping[str, str] | None, argument: str, names: Mapping[str, object]
+) -> dict[str, str]:
+    if not isinstance(choices, Mapping | None):
+        raise InputError(f'{argument} must be given by name, as in {argument}={{"gold": ...}}.')
+    for name in choices or {}:
         if name not in names:
             raise InputError(
-                f"transform names {name!r}, but the series are {', '.join(map(repr, names))}."
+                f"{argument} names {name!r}, but the series are {', '.join(map(repr, names))}."
             )
-        check_choice(kind, f"The transform of {name!r}", TRANSFORMS)
-    return dict.fromkeys(names, "level") | dict(transform or {})
+    return dict(choices or {})
+
+
+def _known(
+    named: dict[str, pd.Series], stamps: dict[str, str], step: pd.Timedelta | None
+) -> dict[str, Known]:
+    known = {}
+    for name, values in named.items():
+        known[name] = when_known(values, str(name), stamps.get(name), trusted=step)
+        if known[name].values.empty:
+            raise InputError(f"{name!r} has no values. Leave it out.")
+    return known
+
+
+def _daily(known: Known) -> Known:
+    """Keep the last value of each finished day."""
+    if not known.intraday:
+        return known
+    closes = known.values.groupby(whole_days(known.bars, from_open=False)).last()
+    if closes.empty:
+        raise InputError(f"{known.values.name!r} finishes no day. Pass its times as on=.")
+    return Known(closes, closes.index + DAY, intraday=False)
 
 
 def _common_days(
-    observed: dict[str, pd.Series],
+    known: dict[str, Known],
     kinds: dict[str, str],
     start: pd.Timestamp | None,
     end: pd.Timestamp | None,
-) -> pd.DatetimeIndex:
-    starts = [
-        (values.index[0] + _DAY * int(kinds[name] != "level"), f"{name!r} starts on")
-        for name, values in observed.items()
-    ]
-    ends = [(values.index[-1], f"{name!r} ends on") for name, values in observed.items()]
-    first, opener = max(starts if start is None else [*starts, (start, "start is")])
-    last, closer = min(ends if end is None else [*ends, (end, "end is")])
+) -> _Rows:
+    """The days that all series cover, or up to ``end``; for changes, from one day earlier."""
+    starts = [] if start is None else [(start, "start is")]
+    ends = []
+    for name, each in known.items():
+        first_change = each.values.index[0] + DAY
+        first = each.values.index[0] if kinds[name] == "level" else first_change
+        starts.append((first, f"{name!r} starts on"))
+        ends.append((each.values.index[-1], f"{name!r} ends on"))
+    first, why_first = max(starts)
+    last, why_last = min(ends) if end is None else (end, "end is")
     if first > last:
         raise InputError(
-            f"The series share no date: {opener} {label(first)}, but {closer} {label(last)}."
+            f"The series share no date: {why_first} {label(first)}, but {why_last} {label(last)}."
         )
     check_span(first, last, "The common span")
-    return pd.date_range(first, last, name="date", unit="us")
+    if set(kinds.values()) != {"level"}:
+        first -= DAY
+    days = pd.date_range(first, last, name="date", unit="us")
+    return _Rows(days, days + DAY)
 
 
-def _carried(values: pd.Series, days: pd.DatetimeIndex, max_gap: int) -> pd.Series:
-    source = values.index.searchsorted(days, side="right") - 1
-    stale = source[(days - values.index[source]).days > max_gap]
+def _given_rows(on: pd.Index) -> _Rows:
+    """Take ``on`` as it stands. If it holds the starts of periods, the rows are only cautious."""
+    index = as_datetimes(pd.Index(on), "on") if pd.api.types.is_list_like(on) else None
+    if index is None:
+        raise InputError("on must hold dates, as in on=price.index.")
+    index = index.unique().sort_values()
+    dates = checked_dates(index, "on", intraday=None)
+    assert dates is not None
+    return _Rows(dates, dates if has_times(dates) else day_ends(dates, index))
+
+
+def _covered(
+    rows: _Rows, known: dict[str, Known], start: pd.Timestamp | None, end: pd.Timestamp | None
+) -> _Rows:
+    """The rows from ``start`` to ``end`` by which every series has begun."""
+    rows = rows.take(rows.dates.slice_indexer(start, end))
+    rows = rows.take(rows.moments >= max(each.moments[0] for each in known.values()))
+    if len(rows.dates) < 2:
+        raise InputError("The series cover fewer than two of the dates that are asked for.")
+    return rows
+
+
+def _carried(known: Known, rows: _Rows, max_gap: int) -> pd.Series:
+    source = known.moments.searchsorted(rows.moments, side="right") - 1
+    stale = source[(rows.moments - known.moments[source]).days > max_gap]
     if len(stale):
-        before, after = values.index[stale[0] : stale[0] + 2]
-        raise InputError(
-            f"{values.name!r} has no value between {label(before)} and {label(after)}, a hole of "
-            f"{(after - before).days - 1} days. Raise max_gap (now {max_gap}), or avoid the hole "
-            "with start= or end=."
+        raise _too_stale(known.values, stale[0], rows.dates[-1], max_gap)
+    return known.values.iloc[source].set_axis(rows.dates)
+
+
+def _too_stale(values: pd.Series, position: int, last: pd.Timestamp, max_gap: int) -> InputError:
+    before = values.index[position]
+    if position == len(values) - 1:
+        return InputError(
+            f"{values.name!r} ends on {label(before)}, {(last - before).days} days before "
+            f"{label(last)}. Add its newer values, raise max_gap (now {max_gap}), or stop with "
+            f"end='{label(before)}'."
         )
-    return values.iloc[source].set_axis(days)
+    after = values.index[position + 1]
+    return InputError(
+        f"{values.name!r} has no value between {label(before)} and {label(after)}, a hole of "
+        f"{(after - before).days - 1} days. Raise max_gap (now {max_gap}), or avoid the hole "
+        "with start= or end=."
+    )
 
 
 def _transformed(values: pd.Series, kind: str) -> pd.Series:
@@ -134,68 +220,11 @@ def _transformed(values: pd.Series, kind: str) -> pd.Series:
     if kind == "diff":
         return values.diff().iloc[1:]
     bases = values.iloc[:-1] if kind == "pct" else values
-    if len(unfit := bases[bases <= 0]):
+    unfit = bases[bases <= 0]
+    if len(unfit):
         raise InputError(
             f"{values.name!r} is {unfit.iloc[0]:g} on {label(unfit.index[0])}, and {kind!r} needs "
             "positive values. Use 'diff', or remove that value."
         )
-    return (values.pct_change() if kind == "pct" else np.log(values).diff()).iloc[1:]
-
-
-def resample[Dated: (pd.Series, pd.DataFrame)](
-    data: Dated, frequency: str = "weekly", how: str = "last", *, week_end: str = "SUN"
-) -> Dated:
-    """Keep one value per week or month, dated on the period's last day.
-
-    A last period that the data do not see out is dropped. For sums and means, so is a first
-    period that they join late. A period with no value gives NaN.
-
-    Parameters
-    ----------
-    data
-        A series or frame indexed by date.
-    frequency
-        "weekly" or "monthly".
-    how
-        "last" for prices and levels, "sum" for log returns and volumes, or "mean".
-    week_end
-        The day on which weeks close, from "MON" to "SUN".
-
-    Examples
-    --------
-    >>> daily = pd.Series(range(10), pd.date_range("2024-01-01", periods=10))
-    >>> resample(daily).to_dict()
-    {Timestamp('2024-01-07 00:00:00'): 6.0}
-    """
-    check_choice(frequency, "frequency", ("weekly", "monthly"))
-    check_choice(how, "how", ("last", "sum", "mean"))
-    check_choice(week_end, "week_end", WEEKDAYS)
-    frame = checked_frame(data, "The data")
-    if frame.dropna(how="all").empty:
-        raise InputError("The data have no values to resample.")
-    check_span(frame.index[0], frame.index[-1], "The data")
-    rule = f"W-{week_end}" if frequency == "weekly" else "ME"
-    result = pd.DataFrame({name: _by_period(values, rule, how) for name, values in frame.items()})
-    if result.empty:
-        raise InputError(
-            f"The data run from {label(frame.index[0])} to {label(frame.index[-1])}, "
-            f"which completes no {frequency} period."
-        )
-    return result.iloc[:, 0].rename(data.name) if isinstance(data, pd.Series) else result
-
-
-def _by_period(values: pd.Series, rule: str, how: str) -> pd.Series:
-    values = values.dropna()
-    if values.empty:
-        return values
-    periods = values.resample(rule)
-    result = periods.agg(how).where(periods.count() > 0)
-    try:
-        step = Calendar.infer(values.index, "The data").step
-    except InputError:
-        step = _DAY
-    # Judged by the series' own step, a business-day series has seen the week out on Friday.
-    whole = result.index < values.index[-1] + step
-    if how != "last":
-        whole &= result.index.shift(-1) >= values.index[0] - step
-    return result[whole]
+    changes = values.pct_change() if kind == "pct" else np.log(values).diff()
+    return changes.iloc[1:]

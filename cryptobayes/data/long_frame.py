@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
-from cryptobayes.data.frames import checked_dates
+from cryptobayes.data.frames import as_pandas, checked_dates, type_name
 from cryptobayes.errors import InputError
 
 MAX_ROWS = 20_000_000
@@ -37,6 +37,7 @@ class LongFrame(NamedTuple):
         return array
 
     def describe(self, row: int) -> str:
+        """Name a sorted row in a message."""
         return f"{self.assets[self.asset[row]]} on {label(self.dates[self.day[row]])}"
 
 
@@ -68,8 +69,9 @@ def checked_long_frame(frame: pd.DataFrame, name: str, columns: Sequence[str]) -
 
 def with_key_columns(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """Move ``date`` and ``asset`` from the index to the columns, if that is where they are."""
+    frame = as_pandas(frame)
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"{name} must be a pandas DataFrame, not {type(frame).__name__}.")
+        raise InputError(f"{name} must be a pandas or polars DataFrame, not {type_name(frame)}.")
     levels = [key for key in KEYS if key in frame.index.names and key not in frame.columns]
     return frame.reset_index(levels) if levels else frame
 
@@ -112,9 +114,13 @@ def checked_groups(
     grouped = checked_names([name for members in result.values() for name in members], "groups")
     for group, members in result.items():
         unknown = [name for name in members if name not in names]
-        if unknown or not members:
-            fault = f"holds {unknown[0]!r}, which is no characteristic" if unknown else "is empty"
-            raise InputError(f"The group {group!r} {fault}. Correct groups=.")
+        if unknown:
+            raise InputError(
+                f"The group {group!r} holds {unknown[0]!r}, which is no characteristic. "
+                "Correct groups=."
+            )
+        if not members:
+            raise InputError(f"The group {group!r} is empty. Correct groups=.")
     for name in names:
         if name not in grouped:
             if name in result:
@@ -125,12 +131,14 @@ def checked_groups(
 
 def _dates(column: pd.Series, name: str) -> tuple[np.ndarray, pd.DatetimeIndex]:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    distinct = pd.Index(np.asarray(distinct)) if column.dtype == "category" else distinct
+    if column.dtype == "category":
+        distinct = pd.Index(np.asarray(distinct))
     if distinct.hasnans:
         raise InputError(f"{name} has a row with no date.")
     if distinct.inferred_type == "string":
         parsed = pd.to_datetime(distinct, format="%Y-%m-%d", errors="coerce")
-        distinct = distinct if parsed.hasnans else parsed
+        if not parsed.hasnans:
+            distinct = parsed
     dates = checked_dates(distinct, name)
     if dates is None:
         raise InputError(

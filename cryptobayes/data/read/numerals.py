@@ -21,11 +21,13 @@ _CURRENCY = r"(?:US|R|A|C|HK)?[$€£¥₹₩₽₺₿]|USDT?|EUR|GBP|JPY|CNY|CH
 _EXPONENTS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "T": "e12", "%": "e-2"}
 _LOOKS_NUMERIC = re.compile(
     rf"[-+( ]*(?:{_CURRENCY})?[-+ ]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+|[kKMBT%])? ?(?:{_CURRENCY})?\)?"
+    "|<1"
 )
 
 
 def _grammar(decimal: str, thousands: str) -> str:
-    group, indian_group = rf"[{thousands}' ][0-9]{{3}}", rf"[{thousands}][0-9]{{2}}"
+    group = rf"[{thousands}' ][0-9]{{3}}"
+    indian_group = rf"[{thousands}][0-9]{{2}}"
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{group})*|(?:{indian_group})*){group})"
     return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
@@ -73,6 +75,8 @@ def bare(text: pd.Series) -> pd.Series:
     """Drop currency signs, and write brackets as a minus and K, M, B, T and % as exponents."""
     if text.str.fullmatch(r"[-+0-9.,eE]*").all():
         return text
+    # Google Trends writes this for a share above 0 that would round to it.
+    text = text.replace("<1", "5e-1")
     text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     text = text.str.replace(rf"^([-+]?) ?(?:{_CURRENCY}) *", r"\1", regex=True)
     text = text.str.replace(rf" *(?:{_CURRENCY})$", "", regex=True)
@@ -98,8 +102,11 @@ def fits(text: pd.Series, decimal: str) -> pd.Series:
 
 def decimal_mark(text: pd.Series) -> str | None:
     """The decimal mark that most bare cells insist on, or None if they all allow both."""
-    point, comma = fits(text, ".").sum(), fits(text, ",").sum()
-    return None if point == comma else "." if point > comma else ","
+    with_point = fits(text, ".").sum()
+    with_comma = fits(text, ",").sum()
+    if with_point == with_comma:
+        return None
+    return "." if with_point > with_comma else ","
 
 
 def to_floats(text: pd.Series, decimal: str) -> np.ndarray:
@@ -116,11 +123,14 @@ def clean_floats(column: pd.Series) -> np.ndarray | None:
         values = _cast(column.mask(column == ""))
     except pa.ArrowInvalid:
         return None
-    settled = any(map(_needs_point, column.head(200).dropna().tolist()))
+    settled = any(map(needs_point, column.head(200).dropna().tolist()))
     return values if settled or not column.str.contains(".", regex=False).any() else None
 
 
-def _needs_point(cell: str) -> bool:
+def needs_point(cell: str) -> bool:
+    """Whether a cell is a plain number only if the point is its decimal mark."""
+    if "." not in cell or "," in cell:
+        return False
     return bool(re.fullmatch(_GRAMMAR["."], cell)) and not re.fullmatch(_GRAMMAR[","], cell)
 
 

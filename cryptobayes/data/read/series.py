@@ -1,13 +1,19 @@
 """One dated series from a file or frame."""
 
+import os
 from pathlib import Path
 
 import pandas as pd
 
-from cryptobayes.data.read.closes import daily_rows
+from cryptobayes.data.periods import settled
+from cryptobayes.data.read.closes import dated_rows, read_values
+from cryptobayes.data.read.clues import find_clues
+from cryptobayes.data.read.columns import keep_one_asset
+from cryptobayes.data.read.files import stem
 from cryptobayes.data.read.headings import find_heading, listed, simplified, with_role
+from cryptobayes.data.read.options import Options
 from cryptobayes.data.read.sources import Source
-from cryptobayes.data.read.table import Options, Table
+from cryptobayes.data.read.table import Table
 from cryptobayes.errors import InputError
 
 
@@ -15,6 +21,8 @@ def read_series(
     source: Source,
     column: str | None = None,
     *,
+    asset: str | None = None,
+    frequency: str = "daily",
     date_column: str | None = None,
     dayfirst: bool | None = None,
     date_format: str | None = None,
@@ -23,9 +31,9 @@ def read_series(
     timezone: str | None = None,
     duplicates: str | None = None,
     sheet: str | int | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
 ) -> pd.Series:
-    """Read one column of a table as a series by date.
+    """Read one column of a table as a series, with each value on the date of its close.
 
     Separators, title lines, footers and the notation of dates and numbers are worked out from the
     file. Where it leaves a doubt, the error names the argument that settles it.
@@ -33,9 +41,14 @@ def read_series(
     Parameters
     ----------
     source
-        The path of a text, Excel (.xlsx) or Parquet file, or a data frame.
+        The path of a text, JSON, Excel or Parquet file, which may be compressed, or a data frame.
     column
         The column of values. By default the close, or else the only column of numbers.
+    asset
+        The asset whose rows to take, if the table has several.
+    frequency
+        "daily" sums finer rows up to days, and leaves coarser ones as they are. "hourly", or a step
+        such as "15min" or "4h", keeps times of day: each row is stamped at its close, in UTC.
     date_column
         The column of dates.
     dayfirst
@@ -45,24 +58,25 @@ def read_series(
     decimal
         The decimal mark, "." or ",".
     stamp
-        "day" if a stamp names the day that its row describes. "instant" if it is the moment of a
-        snapshot: each day then takes its last snapshot, and midnight closes the day before.
-        "next_day" if each row, whatever its time, describes the day before its date.
+        What a stamp marks. "day": the day on which its row was known. "start": the start of a bar,
+        day, week, month, quarter or year, which is then dated at its end. "instant": the moment at
+        which the row was known, so that midnight closes the day before. "next_day": the day after
+        the one that the row describes, whatever its time.
     timezone
-        The zone whose days count, such as "Asia/Tokyo". Times without a zone are taken as UTC.
-        By default each stamp keeps the date that it shows.
+        The zone whose days count, such as "Asia/Tokyo"; by default UTC. Times without a zone are
+        taken as UTC.
     duplicates
         "first" or "last": which row to keep, in the file's order, where two disagree on a date.
     sheet
-        The name or position of a workbook's sheet, if several hold data.
+        The name or position of a workbook's sheet or a JSON file's table, if there are several.
     encoding
-        The encoding of a text file.
+        The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
 
     Returns
     -------
     pandas.Series
         Floats on a sorted index named "date", without the dates whose value is missing. It is
-        named after the file's stem, or after a frame's column.
+        named after the file, or after ``asset`` or a frame's column.
 
     Examples
     --------
@@ -71,7 +85,16 @@ def read_series(
     [980.0, 1250.5]
     """
     options = Options(
-        date_column, dayfirst, date_format, decimal, stamp, timezone, duplicates, sheet, encoding
+        frequency=frequency,
+        date_column=date_column,
+        dayfirst=dayfirst,
+        date_format=date_format,
+        decimal=decimal,
+        stamp=stamp,
+        timezone=timezone,
+        duplicates=duplicates,
+        sheet=sheet,
+        encoding=encoding,
     )
     table = Table(source, options)
     heading = (
@@ -79,16 +102,17 @@ def read_series(
     )
     if heading == table.date_column:
         raise InputError(f"{table.name}: {heading!r} holds the dates. Choose another column=.")
-    values = pd.DataFrame({"value": table.numbers(heading)}, table.cells.index)
-    if values["value"].isna().all():
-        raise InputError(f"{table.name} has no values in column {heading!r}.")
-    _check_one_asset(table)
-    name = heading if isinstance(source, pd.DataFrame | pd.Series) else Path(source).stem
-    return daily_rows(table, values).set_index("date")["value"].rename(name)
+    keep_one_asset(table, asset)
+    headings = {"value": heading}
+    values = read_values(table, headings, needed="value")
+    rows = dated_rows(table, values, headings, find_clues(table, headings))
+    name = stem(Path(source)) if isinstance(source, str | os.PathLike) else heading
+    series = rows.set_index("date")["value"].rename(asset or name)
+    return settled(series, series.index)
 
 
 def _value_column(table: Table) -> str:
-    others = table.cells.columns.drop(table.date_column).tolist()
+    others = table.value_columns
     choices = (
         with_role(others, "close")
         or [heading for heading in others if simplified(heading) == "value"]
@@ -103,15 +127,3 @@ def _value_column(table: Table) -> str:
             "Choose one with column=."
         )
     return choices[0]
-
-
-def _check_one_asset(table: Table) -> None:
-    """Refuse a market's table, whose coins could otherwise be spliced into one series."""
-    for heading in with_role(table.cells, "asset"):
-        if heading not in table.numeric_columns:
-            names = table.cells[heading].dropna().astype("str").str.strip().str.upper().unique()
-            if len(names := [name for name in names if name]) > 1:
-                raise InputError(
-                    f"{table.name} holds several assets in {heading!r} ({listed(names[:3])}). "
-                    "Read it with read_market, or keep the rows of one."
-                )

@@ -1,106 +1,84 @@
-"""The one reader behind series and markets: a table whose rows have stamps and hold numbers."""
+"""The one reader behind series, bars and markets: a table whose rows have stamps and numbers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cryptobayes.checks import check_choice
-from cryptobayes.data.read import numerals
-from cryptobayes.data.read.headings import find_heading, listed, role_of, simplified, with_role
+from cryptobayes.data.dating import Stamps
+from cryptobayes.data.read import date_columns, numerals, samples
+from cryptobayes.data.read.headings import UNNAMED, listed, role_of, simplified
+from cryptobayes.data.read.options import Options
 from cryptobayes.data.read.sources import Source, read_cells
-from cryptobayes.data.read.stamps import (
-    FIRST_YEAR,
-    LAST_YEAR,
-    AmbiguousOrder,
-    Stamps,
-    is_date,
-    parse_stamps,
-)
+from cryptobayes.data.read.stamps import FIRST_YEAR, LAST_YEAR, AmbiguousOrder, parse_stamps
 from cryptobayes.errors import InputError
 
-_CHOICES = {
-    "decimal": (".", ","),
-    "stamp": ("day", "instant", "next_day"),
-    "duplicates": ("first", "last"),
-}
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|average|mean|min|max|count)\W*", re.I)
-_UNNAMED = re.compile(r"\(\d+\)|Unnamed: \d+|index")
-
-
-@dataclass(frozen=True)
-class Options:
-    """The arguments that settle what a file leaves in doubt; see :func:`read_series`."""
-
-    date_column: str | None = None
-    dayfirst: bool | None = None
-    date_format: str | None = None
-    decimal: str | None = None
-    stamp: str | None = None
-    timezone: str | None = None
-    duplicates: str | None = None
-    sheet: str | int | None = None
-    encoding: str = "utf-8"
-
-    def __post_init__(self) -> None:
-        for name, allowed in _CHOICES.items():
-            if getattr(self, name) is not None:
-                check_choice(getattr(self, name), name, allowed)
-        if not isinstance(self.dayfirst, bool | None):
-            raise InputError(f"dayfirst must be True or False, not {self.dayfirst!r}.")
-        try:
-            pd.Timestamp(0, tz=self.timezone)
-        except (KeyError, TypeError, ValueError, OSError):
-            raise InputError(
-                f"timezone={self.timezone!r} is unknown. Write it like 'Europe/Berlin'."
-            ) from None
 
 
 class Table:
     """The dated rows of a source, in its own order. Columns are parsed when they are asked for."""
 
     def __init__(self, source: Source, options: Options) -> None:
+        cells = read_cells(source, options)
+        if cells.frame.empty:
+            raise InputError(f"{cells.name} has no rows of data.")
         self.options = options
-        self.cells, self.name, self._unit, self._separator = read_cells(
-            source, options.encoding, options.sheet
+        self.name = cells.name
+        self.settled = cells.settled
+        self._unit = cells.unit
+        self._separator = cells.separator
+        self.cells = date_columns.with_bar_headings(cells.frame)
+        self._as_written = self.cells
+
+        self._join_date_parts()
+        self.date_column, *others = date_columns.date_columns(
+            self.cells, options.date_column, self.name
         )
-        if self.cells.empty:
-            raise InputError(f"{self.name} has no rows of data.")
-        self.date_column, *others = self._date_columns()
-        stamps = self._stamps(self.date_column)
-        dated = stamps.local.notna()
+        self._join_times()
+        self.stamps = self._stamps(self.date_column)
+        dated = self.stamps.local.notna()
         if not dated.all():
             self._check_undated(dated)
         for other in others:
-            self._check_same_days(stamps, other)
-        self.stamps = stamps
+            self._check_same_days(other)
         if not dated.all():
-            self.cells = self.cells[dated]
-            self.stamps = Stamps(stamps.local[dated], stamps.utc[dated], stamps.timed)
+            self.keep(dated)
         self._check_years()
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Let go of all but the rows where a mask is true."""
+        self.cells = self.cells[rows]
+        self.stamps = self.stamps.take(rows)
 
     def place(self, line: object) -> str:
         """Name a line of the source in a message."""
         return f"{self.name}, {self._unit} {line}"
 
     @cached_property
+    def value_columns(self) -> list[str]:
+        """The columns other than the dates and a saved row counter."""
+        return [each for each in self.cells if each != self.date_column and not self._counts(each)]
+
+    @cached_property
     def numeric_columns(self) -> list[str]:
-        """The columns that are mostly numbers, other than dates and a saved row counter."""
+        """The value columns that are mostly numbers, and are not other columns of dates."""
         return [
             heading
-            for heading in self.cells
-            if heading != self.date_column
-            and role_of(heading)[0] != "date"
-            and self._is_numeric(heading)
-            and not self._is_counter(heading)
+            for heading in self.value_columns
+            if role_of(heading).name != "date" and samples.holds_numbers(self.cells[heading])
         ]
 
     def numbers(self, heading: str) -> np.ndarray:
         """Parse a column. A cell that is neither a number nor a missing mark is an error."""
         column = self.cells[heading]
-        values = numerals.clean_floats(column) if self.options.decimal != "," else None
+        values = None
+        if column.dtype == float:
+            values = column.to_numpy(copy=True)
+        elif self.options.decimal != ",":
+            values = numerals.clean_floats(column)
         if values is None:
             typed, text = numerals.split_typed(column)
             values = typed.to_numpy(copy=True)
@@ -117,13 +95,14 @@ class Table:
         wrong = ~numerals.fits(bare, decimal or ".")
         if wrong.any():
             line = wrong.idxmax()
-            other = numerals.fits(bare[[line]], "." if decimal == "," else ",").all()
+            fits_other_mark = numerals.fits(bare[[line]], "." if decimal == "," else ",").all()
+            detail = f" with {decimal or '.'!r} as the decimal mark" if fits_other_mark else ""
             raise InputError(
                 f"{self.place(line)}: {text[line][:60]!r} in column {heading!r} is not a number"
-                f"{f' with {decimal or "."!r} as the decimal mark' if other else ''}. "
-                "Correct or empty it."
+                f"{detail}. Correct or empty it."
             )
-        if len(signs := numerals.currencies(text)) > 1:
+        signs = numerals.currencies(text)
+        if len(signs) > 1:
             raise InputError(f"{self.name}: {heading!r} mixes {listed(signs)}. Use one currency.")
         return numerals.to_floats(bare, decimal or self._borrow_decimal_mark(bare, heading))
 
@@ -134,6 +113,9 @@ class Table:
             return "."
         texts = (numerals.split_typed(self.cells[other])[1] for other in self.numeric_columns)
         marks = {numerals.decimal_mark(numerals.bare(text)) for text in texts} - {None}
+        if self._separator is not None and (self.cells.dtypes == "float64").any():
+            # Only their decimal points made these columns of a text file numbers.
+            marks.add(".")
         if len(marks) == 1:
             return str(marks.pop())
         # Where the comma marks decimals, fields are split by another sign or dates have points.
@@ -146,89 +128,64 @@ class Table:
             f"{heading!r} could set off decimals or thousands. Pass decimal='.' or decimal=','."
         )
 
-    def _sample(self, heading: str) -> list[str]:
-        """Up to 50 cells that are not missing, from all along a column."""
-        column = self.cells[heading]
-        cells = numerals.stated(column.iloc[:: len(column) // 50 + 1])
-        if len(cells) >= 5:
-            return cells
-        text = numerals.as_text(column.dropna()).dropna()
-        return text.iloc[:: len(text) // 50 + 1].tolist()
+    def _counts(self, heading: str) -> bool:
+        """Whether a column is the row counter that pandas and R save."""
+        if heading != self.cells.columns[0] or self.cells.shape[1] <= 2:
+            return False
+        is_unnamed = UNNAMED.fullmatch(heading) is not None
+        return is_unnamed and all(map(str.isdigit, samples.sample(self.cells[heading])))
 
-    def _is_numeric(self, heading: str) -> bool:
-        kind = self.cells[heading].dtype.kind
-        if kind != "O":
-            return kind in "biuf"
-        sample = self._sample(heading)
-        numbers = sum(numerals.is_number(cell) and not is_date(cell) for cell in sample)
-        return 2 * numbers >= max(len(sample), 1)
+    def _join_date_parts(self) -> None:
+        """Replace columns of years, months and days by one of dates, under the year's heading."""
+        if self.options.date_column is not None or self.options.date_format is not None:
+            return
+        parts = date_columns.date_parts(self.cells)
+        if parts:
+            dates = date_columns.joined_parts(self.cells, parts)
+            finer = [heading for part, heading in parts.items() if part != "year"]
+            self.cells = self.cells.drop(columns=finer).assign(**{parts["year"]: dates})
 
-    def _is_counter(self, heading: str) -> bool:
-        first = heading == self.cells.columns[0] and _UNNAMED.fullmatch(heading) is not None
-        return first and self.cells.shape[1] > 2 and all(map(str.isdigit, self._sample(heading)))
-
-    def _holds_dates(self, heading: str) -> bool:
-        dtype = self.cells[heading].dtype
-        if dtype.kind != "O" or isinstance(dtype, pd.PeriodDtype):
-            return dtype.kind in "MO"
-        sample = self._sample(heading)
-        return 2 * sum(map(is_date, sample)) >= max(len(sample), 1)
-
-    def _date_columns(self) -> list[str]:
-        """The columns with the best claim to date the rows."""
-        headings = list(self.cells.columns)
-        if self.options.date_column is not None:
-            return [find_heading(headings, self.options.date_column, self.name)]
-        named = with_role(headings, "date")
-        written = [heading for heading in named if self._holds_dates(heading)]
-        if not (named and role_of(named[0])[1] == 0):
-            # A heading such as "time" is no proof against other columns of dates.
-            written = list(filter(self._holds_dates, headings))
-        if written or named:
-            return written or named
-        if all(map(_UNNAMED.fullmatch, headings)):
-            raise InputError(
-                f"{self.name} has neither headings nor a column of dates. It needs one date per "
-                "line; if the dates are numbers, give their place, as in date_column='(1)'."
-            )
-        raise InputError(
-            f"{self.name} has no column of dates among {listed(headings)}. "
-            "Name it with date_column=, and if need be give its date_format=."
-        )
+    def _join_times(self) -> None:
+        """Move a column of times of day into the column of dates."""
+        heading = date_columns.time_column(self.cells, self.date_column)
+        if heading is None:
+            return
+        dates = self.cells[self.date_column]
+        if self.options.date_format is not None:
+            dates = pd.Series(self._stamps(self.date_column).local, dates.index)
+            self.options = replace(self.options, date_format=None)
+        stamps = date_columns.joined_times(dates, self.cells[heading])
+        self.cells = self.cells.drop(columns=heading)
+        self.cells[self.date_column] = stamps
 
     def _stamps(self, heading: str) -> Stamps:
         column = self.cells[heading]
-        if column.dtype == "category":
-            column = column.astype(column.cat.categories.dtype)
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
         try:
-            stamps = parse_stamps(distinct, self.options.dayfirst, self.options.date_format)
+            return parse_stamps(column, self.options.dayfirst, self.options.date_format)
         except AmbiguousOrder as doubt:
-            row = (codes == doubt.args[0]).argmax()
             raise InputError(
-                f"{self.place(column.index[row])}: the order of day and month in "
-                f"{column.iloc[row]!r} is unclear. Pass dayfirst=True or False, or date_format=."
+                f"{self.place(column.index[doubt.position])}: the order of day and month in "
+                f"{column.iloc[doubt.position]!r} is unclear. Pass dayfirst=True or False, or "
+                "date_format=."
             ) from None
         except (ValueError, TypeError, re.error) as error:
             if self.options.date_format is None:
                 raise
             raise InputError(f"date_format={self.options.date_format!r}: {error}.") from None
-        return Stamps(stamps.local[codes], stamps.utc[codes], stamps.timed)
 
     def _check_undated(self, dated: np.ndarray) -> None:
         """Let blank rows, remarks and totals go, but no row that may be data with a bad date."""
-        last = self.cells.index[dated].max() if dated.any() else np.inf
-        for line, *row in self.cells[~dated].itertuples():
+        last_dated = self.cells.index[dated].max() if dated.any() else np.inf
+        for line, *row in self._as_written[~dated].itertuples():
             cells = [numerals.plain(str(cell)) for cell in row if not pd.isna(cell)]
-            if line > last:
-                stated = [cell for cell in cells if cell[:1].isdigit() or numerals.is_number(cell)]
-                harmless = not stated or any(map(_SUMMARY.fullmatch, cells))
-            elif sum(map(bool, cells)) > 1 and any(role_of(cell)[0] == "date" for cell in cells):
+            if line > last_dated:
+                is_harmless = _is_footer(cells)
+            elif _is_headings(cells):
                 self._check_same_headings(line, cells)
-                continue
+                is_harmless = True
             else:
-                harmless = bool(dated.any()) and not re.search(r"\d", "".join(cells))
-            if not harmless:
+                is_harmless = bool(dated.any()) and not re.search(r"\d", "".join(cells))
+            if not is_harmless:
                 raise InputError(
                     f"{self.place(line)}: {str(self.cells.at[line, self.date_column])[:60]!r} in "
                     f"column {self.date_column!r} is not a date, or is written unlike the others. "
@@ -236,15 +193,18 @@ class Table:
                 )
 
     def _check_same_headings(self, line: int, cells: list[str]) -> None:
-        named = [heading for heading in self.cells if not _UNNAMED.fullmatch(heading)]
-        if [simplified(cell) for cell in cells if cell] != list(map(simplified, named)):
+        own = [
+            simplified(heading) for heading in self._as_written if not UNNAMED.fullmatch(heading)
+        ]
+        if [simplified(cell) for cell in cells if cell] != own:
             raise InputError(
                 f"{self.place(line)} starts a table with other headings. Keep one table per file."
             )
 
-    def _check_same_days(self, stamps: Stamps, other: str) -> None:
-        gap = stamps.local.normalize() - self._stamps(other).local.normalize()
-        if (differs := abs(gap) > pd.Timedelta(0)).any():
+    def _check_same_days(self, other: str) -> None:
+        gap = self.stamps.local.normalize() - self._stamps(other).local.normalize()
+        differs = abs(gap) > pd.Timedelta(0)
+        if differs.any():
             raise InputError(
                 f"{self.place(self.cells.index[differs.argmax()])}: {self.date_column!r} and "
                 f"{other!r} give different dates. Choose one with date_column=."
@@ -258,3 +218,13 @@ class Table:
                     f"{self.place(self.cells.index[row])}: the year {local[row].year} is not from "
                     f"{FIRST_YEAR} to {LAST_YEAR}. Correct or remove that date."
                 )
+
+
+def _is_footer(cells: list[str]) -> bool:
+    """Whether a row below the data is a remark or a total."""
+    has_values = any(cell[:1].isdigit() or numerals.is_number(cell) for cell in cells)
+    return not has_values or any(map(_SUMMARY.fullmatch, cells))
+
+
+def _is_headings(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) > 1 and any(role_of(cell).name == "date" for cell in cells)

@@ -1,8 +1,12 @@
+import gzip
+
 import pandas as pd
+import polars as pl
 import pytest
 
 from cryptobayes.data import long_frame
 from cryptobayes.data.read.market import read_market
+from cryptobayes.data.read.series import read_series
 from cryptobayes.errors import InputError
 
 
@@ -23,7 +27,7 @@ def test_every_source_gives_the_same_market(market, tmp_path):
     for asset, rows in typed.groupby("Asset"):
         rows.drop(columns="Asset").to_csv(folder / f"{asset}.CSV", index=False)
     files = [tmp_path / name for name in ("a.csv", "a.xlsx", "a.parquet", "coins")]
-    for source in (*files, typed, market.set_index(["asset", "date"])):
+    for source in (*files, typed, pl.from_pandas(typed), market.set_index(["asset", "date"])):
         result = read_market(source)
         assert list(result.columns[:7]) == list(market.columns[:7])
         pd.testing.assert_frame_equal(result, market, check_like=True, rtol=1e-14)
@@ -69,10 +73,82 @@ def test_faults(write, text, message):
         read_market(write(text))
 
 
-def test_hourly_bars_are_not_passed_off_as_daily(write):
+def test_part_of_a_day_is_not_passed_off_as_a_day(write):
     path = write("time,asset,high,close\n2024-01-01 10:00,A,5,1\n2024-01-01 11:00,A,3,2\n")
-    with pytest.raises(InputError, match="several bars for 2024-01-01"):
-        read_market(path, stamp="instant")
+    with pytest.raises(InputError, match="finishes no period"):
+        read_market(path)
+
+
+def closes(market):
+    return {(f"{row.date:%m-%d}", row.asset): row.close for row in market.itertuples()}
+
+
+WIDE = "Date,AAA,DIA,CAP\n2024-03-01,10.5,200.25,\n2024-03-02,11.5,201.25,3.5\n"
+WIDE += "2024-03-03,12.5,199.25,3.25\n"
+
+
+def test_a_column_per_coin(write):
+    market = read_market(write(WIDE))
+    assert list(market) == ["date", "asset", "close"]
+    assert market["asset"].tolist() == ["AAA", "DIA", *["AAA", "CAP", "DIA"] * 2]
+    assert market["close"].tolist() == [10.5, 200.25, 11.5, 3.5, 201.25, 12.5, 3.25, 199.25]
+    assert set(read_market(write(WIDE), exclude=["dia"])["asset"]) == {"AAA", "CAP"}
+
+
+def test_an_empty_column_of_a_coin_is_named(write):
+    path = write("Date,AAA,BBB\n2024-03-01,10.5,\n")
+    with pytest.raises(InputError, match=r"no values in column 'BBB'.*exclude=\['BBB'\]"):
+        read_market(path)
+    assert closes(read_market(path, exclude=["BBB"])) == {("03-01", "AAA"): 10.5}
+
+
+def test_a_column_per_coin_and_field(market, tmp_path):
+    market = market[["date", "asset", "high", "low", "close", "volume"]]
+    stacked = market.pivot(index="date", columns="asset").rename_axis(columns=["Price", "Ticker"])
+    stacked.to_csv(tmp_path / "stacked.csv")
+    joined = stacked.set_axis([f"{asset}_{field}" for field, asset in stacked], axis=1)
+    for source in (stacked, stacked.swaplevel(axis=1), joined, tmp_path / "stacked.csv"):
+        pd.testing.assert_frame_equal(read_market(source), market)
+
+
+@pytest.mark.parametrize("headings", ["PriceUSD,AdrActCnt", "Open,High", "Last,Trades"])
+def test_the_fields_of_one_coin_are_not_taken_for_coins(write, headings):
+    with pytest.raises(InputError, match="no column for 'asset'"):
+        read_market(write(f"date,{headings}\n2024-03-01,1,2\n"))
+
+
+def test_snapshots_with_a_column_per_coin_close_the_day_before(write):
+    rows = "".join(f"2024-03-0{day} 00:00:00,{day}.5,2{day}.5\n" for day in (1, 2, 3))
+    path = write(f"timestamp,aaa,bbb\n{rows}")
+    with pytest.raises(InputError, match="stamp='instant'"):
+        read_market(path)
+    with pytest.raises(InputError, match="stamp='instant'"):
+        read_series(path, "bbb")
+    found = closes(read_market(path, stamp="instant"))
+    assert (len(found), found["02-29", "aaa"], found["03-02", "bbb"]) == (6, 1.5, 23.5)
+
+
+def test_an_excluded_name_must_match(market, write, tmp_path):
+    wide = write(WIDE, "coins.csv")
+    for source in (market, wide, tmp_path):
+        with pytest.raises(InputError, match="exclude= names 'WBTC'"):
+            read_market(source, exclude=["WBTC"])
+
+
+def test_every_data_file_of_a_folder_is_read_or_named(write, tmp_path):
+    write("date,close\n2024-03-01,1.5\n", "AAA.csv")
+    (tmp_path / "BBB.csv.gz").write_bytes(gzip.compress(b"date,close\n2024-03-01,2.5\n"))
+    write('[{"date": "2024-03-01", "close": 3.5}]', "CCC.json")
+    for name in ("README.txt", "notes.md", "chart.png", ".DS_Store", "~$AAA.xlsx", "Thumbs.db"):
+        write("\0", name)
+    expected = {("03-01", "AAA"): 1.5, ("03-01", "BBB"): 2.5, ("03-01", "CCC"): 3.5}
+    assert closes(read_market(tmp_path)) == expected
+    for name in ("DDD.feather", "DDD.csv.xz", "DDD.zip"):
+        path = write("\0\1\2", name)
+        with pytest.raises(InputError, match=rf"{name}.*exclude=\['DDD'\]"):
+            read_market(tmp_path)
+        assert closes(read_market(tmp_path, exclude=["DDD"])) == expected
+        path.unlink()
 
 
 def test_folder_faults(write, tmp_path):

@@ -2,11 +2,12 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cryptobayes.data.read import sources
+from cryptobayes.data.read import delimited, files
 from cryptobayes.data.read.series import read_series
 from cryptobayes.errors import InputError
 
@@ -24,6 +25,10 @@ def test_result_is_a_sorted_float_series_named_after_the_file(write):
 
 
 SPELLINGS = {
+    "times apart": "<DATE>\t<TIME>\tx\n2024.01.30\t00:00\t1234.5\n2024.01.31\t00:00\t987.25\n",
+    "chinese": "日期,开盘,收盘\n2024年1月30日,1,1234.5\n2024年1月31日,1,987.25\n",
+    "korean": "날짜,종가,시가\n2024년 01월 30일,1234.5,1\n2024년 01월 31일,987.25,1\n",
+    "named months": "Year,Month,Day,x\n2024,Jan,30,1234.5\n2024,Jan,31,987.25\nSource: us,,,\n",
     "no headings": "2024-01-30,1234.5\n2024-01-31,987.25",
     "byte-order mark": "\ufeffdate,x\r\n2024-01-30,1234.5\r\n2024-01-31,987.25\r\n",
     "old line ends": "date,x\r2024-01-30,1234.5\r2024-01-31,987.25\r",
@@ -43,7 +48,7 @@ SPELLINGS = {
     "mixed epochs": "unix,close\n1706572800,1234.5\n1706659200000,987.25\n",
     "serial days": "date,x\n45321,1234.5\n45322,987.25\n",
     "compact": "date,x\n20240130,1234.5\n20240131,987.25\n",
-    "offsets": "date,x\n2024-01-30 00:00:00+09:00,1234.5\n2024-01-31T20:00:00-05:00,987.25\n",
+    "offsets": "date,x\n2024-01-30 00:00:00+09:00,1234.5\n2024-01-31T16:00:00-05:00,987.25\n",
     "half days": "date,x\n1/30/2024 4:00 PM,1234.5\n1/31/2024 12:00 AM,987.25\n",
     "summer time": "time,x\n2024-01-30 00:00:00,1234.5\n2024-01-30 23:00:00,987.25\n",
     "missing marks": "date,x\n2024-01-27,.\n2024-01-28,#N/A\n2024-01-29,null\n"
@@ -121,8 +126,55 @@ def test_snapshots_close_their_day_and_an_unfinished_day_is_dropped():
     assert by_day(closes) == {"2024-01-01": 24, "2024-01-02": 48, "2024-01-03": 72}
 
 
+def test_dates_in_columns_of_days_months_and_years(write):
+    days = write("day,month,year,index\n30,1,2024,101.5\n31,1,2024,99.25\n1,2,2024,120.75\n")
+    assert by_day(read_series(days)) == {
+        "2024-01-30": 101.5,
+        "2024-01-31": 99.25,
+        "2024-02-01": 120.75,
+    }
+    months = write("Year,Month,Index\n2023,11,101.5\n2024,1,120.75\n")
+    assert by_day(read_series(months)) == {"2023-11-30": 101.5, "2024-01-31": 120.75}
+    quarters = write("Year,Quarter,Index\n2023,3,1\n2023,Q4,2\n")
+    assert by_day(read_series(quarters)) == {"2023-09-30": 1, "2023-12-31": 2}
+
+
 @pytest.mark.parametrize(
-    ("cell", "form"), [("2024-02", None), ("Feb 2024", None), ("202402", "%Y%m")]
+    ("text", "form", "date"),
+    [
+        ("year,x\n2023,1", None, "2023-12-31"),
+        ("date,x\n2023,1", "%Y", "2023-12-31"),
+        ("period,x\n2023-Q2,1", None, "2023-06-30"),
+    ],
+)
+def test_a_quarter_or_year_is_dated_at_its_end(write, text, form, date):
+    assert by_day(read_series(write(text), date_format=form)) == {date: 1}
+
+
+def test_a_share_below_one(write):
+    text = "Category: All\n\nMonth,coin: (Worldwide)\n2012-01,0\n2012-02,<1\n2012-03,2\n"
+    assert by_day(read_series(write(text))) == {"2012-01-31": 0, "2012-02-29": 0.5, "2012-03-31": 2}
+
+
+@pytest.mark.parametrize("first", ["日期", "Fixing"])
+def test_terms_are_headings_and_not_millions(write, first):
+    path = write(f"{first},O/N,1W,1M,3M\n2024-03-05,1.5050,2,3,4\n2024-03-04,1.4050,5,6,7\n")
+    assert by_day(read_series(path, "O/N")) == {"2024-03-04": 1.405, "2024-03-05": 1.505}
+    assert read_series(path, "1M").tolist() == [6, 3]
+
+
+def test_one_asset_of_several(write):
+    path = write("date,symbol,close\n2024-01-01,A,1\n2024-01-02,B,2\n")
+    with pytest.raises(InputError, match="asset='A'"):
+        read_series(path)
+    assert by_day(read_series(path, asset="b")) == {"2024-01-02": 2}
+    with pytest.raises(InputError, match="no asset 'C'"):
+        read_series(path, asset="C")
+
+
+@pytest.mark.parametrize(
+    ("cell", "form"),
+    [("2024-02", None), ("Feb 2024", None), ("2024M02", None), ("202402", "%Y%m")],
 )
 def test_a_month_is_dated_at_its_end(write, cell, form):
     assert by_day(read_series(write(f"date,x\n{cell},1\n"), date_format=form)) == {"2024-02-29": 1}
@@ -174,6 +226,10 @@ def test_a_fault_is_named_in_one_line(write, text, message):
         {"column": "date"},
         {"decimal": ";"},
         {"stamp": "open"},
+        {"frequency": "weekly"},
+        {"frequency": "7h"},
+        {"frequency": "hourly"},
+        {"asset": "BTC"},
         {"dayfirst": "yes"},
         {"timezone": "Mars/Olympus"},
         {"encoding": "klingon"},
@@ -185,14 +241,6 @@ def test_a_bad_argument_is_named(write, argument):
         read_series(write(f"date,x\n{GOOD}"), **argument)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_other_encodings_must_be_named(write, encoding):
-    path = write("date,Börse\n2024-01-30,1\n", encoding=encoding)
-    with pytest.raises(InputError, match="encoding="):
-        read_series(path)
-    assert read_series(path, "Börse", encoding=encoding).item() == 1
-
-
 @pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.xls"])
 def test_a_file_that_is_not_what_its_name_says(write, name):
     with pytest.raises(InputError, match=name):
@@ -202,13 +250,13 @@ def test_a_file_that_is_not_what_its_name_says(write, name):
 def test_absent_and_oversized_files(write, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"absent\.csv is not a file"):
         read_series(tmp_path / "absent.csv")
-    monkeypatch.setattr(sources, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="limit of 10 bytes"):
         read_series(write(f"date,x\n{GOOD}"))
 
 
 def test_a_clean_file_is_not_split_in_python(write, monkeypatch):
-    monkeypatch.delattr(sources, "_ragged_rows")
+    monkeypatch.delattr(delimited, "_ragged_rows")
     monkeypatch.delattr("cryptobayes.data.read.table.Table._parse")
     assert len(read_series(write(f"date,x\n{GOOD}2024-01-30,\n"))) == 4
 
@@ -238,6 +286,7 @@ def test_frames_and_parquet(tmp_path):
     stacked = frame.set_axis(pd.MultiIndex.from_product([["Close", "Open"], ["X"]]), axis=1)
     indexes = (days.date, days.to_period("D"), list(EXPECTED), pd.CategoricalIndex(days))
     others = [frame.set_axis(index) for index in indexes]
+    others.append(pl.DataFrame({"day": days.date.tolist(), "x": list(EXPECTED.values())}))
     for source in (frame, frame["Close"], stacked, tmp_path / "a.parquet", *others):
         assert by_day(read_series(source)) == EXPECTED
     pd.testing.assert_frame_equal(frame, before)
@@ -266,11 +315,11 @@ def test_any_notation_is_read_right_or_refused(
     text = pd.DataFrame(cells, columns=["Date", "x"]).to_csv(sep=separator, index=False)
     path.write_text(title + text)
     expected = {str(day): value for day, value in values.items()}
-    settled = read_series(path, dayfirst=form.startswith("%d"), decimal=marks[1])
+    settled = read_series(path, dayfirst=form.startswith("%d"), decimal=marks[1], stamp="day")
     assert by_day(settled) == expected
     refusal = None
     try:
-        assert by_day(read_series(path)) == expected
+        assert by_day(read_series(path, stamp="day")) == expected
     except InputError as error:
         refusal = str(error)
     except AssertionError:
