@@ -9,7 +9,15 @@ from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import record
 from cryptobayes.models.scaling import Scaling
-from cryptobayes.samplers.kernels.nhpg.history import Autoregression, remember
+from cryptobayes.samplers.kernels.nhpg.history import (
+    FIRST_VOLATILITY,
+    LAST,
+    Autoregression,
+    TermScaling,
+    own_terms,
+    remember,
+    residuals,
+)
 
 HALF_LIVES = (2, 7, 30)
 LAG_TERM = "own_lag"
@@ -68,20 +76,35 @@ class OwnHistory(NamedTuple):
         )
         return cls(rule, np.zeros(1), Scaling(*np.empty((4, 0))))
 
+    @property
+    def has_terms(self) -> bool:
+        return len(self.scaling.centre) > 0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the columns of :meth:`terms`."""
+        return (LAG_TERM, *VOLATILITY_TERMS) if self.has_terms else ()
+
+    @property
+    def term_scaling(self) -> TermScaling:
+        """The scaling, as the kernels take it."""
+        centre, spread, lowest, highest = (np.array(each) for each in self.scaling)
+        if not self.has_terms:
+            return TermScaling(centre, spread, lowest_lag=0.0, highest_lag=0.0)
+        return TermScaling(centre, spread, float(lowest[LAST]), float(highest[LAST]))
+
     def memories(self, y: Floats) -> Floats:
         """The memory before each date of ``y``, and after the last."""
         return remember(self.rule, self.start, np.array(y))
 
     def terms(self, y: Floats) -> Floats:
         """The standardised terms before each date and after the last; 0 for a missing lag."""
-        known = _terms(self.memories(y))[:, : len(self.scaling.centre)]
-        return np.nan_to_num(self.scaling.standardise(known))
+        return own_terms(self.term_scaling, self.memories(y))
 
     def residual(self, y: Floats) -> Floats:
         """The standardised residual; NaN where y, or a lag that it needs, is missing."""
-        last = np.append(self.start[0], y[:-1]) if len(self.rule.decay) else 0.0
-        return (y - self.rule.intercept - self.rule.persistence * last) / self.rule.scale
+        return residuals(self.rule, self.memories(y), np.array(y))
 
 
 def _terms(memories: Floats) -> Floats:
-    return np.column_stack([memories[:, 0], np.log(memories[:, 1:])])
+    return np.column_stack([memories[:, LAST], np.log(memories[:, FIRST_VOLATILITY:])])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cryptobayes as cb
-from cryptobayes.samplers.kernels.nhpg import mode_jumps, mode_search, switching
+from cryptobayes.samplers.kernels.nhpg import filtering, mode_jumps, mode_survey
 from tests.samplers.geweke import OFF, TIED, UNEVEN, worst_z_score
 from tests.support import Z_LIMIT, noise_frame, one_draw
 
@@ -31,9 +31,9 @@ def nhpg(selection=UNEVEN, missing=False, **options):
 
 
 def give_data(model, step, response):
-    priors, theta = model._kernel_priors, model._template._replace
+    priors, theta = model.design.priors, model.parameters
     data = step.data = model.design.observations(response)
-    return lambda draw: switching.run_filter(data, priors, theta(**draw)).forward.log_density.sum()
+    return lambda draw: filtering.run_filter(data, priors, theta(draw)).forward.log_density.sum()
 
 
 VARIANTS = {
@@ -55,8 +55,8 @@ def test_sampler_keeps_the_joint_distribution(variant):
 )
 def test_mode_jumps_keep_the_joint_distribution(options, monkeypatch):
     model, rng = nhpg(**options), np.random.default_rng(0)
-    starts = [model._template._replace(**one_draw(model, seed)) for seed in range(3)]
-    mixture = mode_search.build_mixture(rng, model._observations, model._kernel_priors, starts)
+    starts = [model.parameters(one_draw(model, seed)) for seed in range(3)]
+    mixture = mode_survey.build_mixture(rng, model.design.observed, model.design.priors, starts)
     mixture = mixture._replace(weight=np.array([0.6, 0.3, 0.1]))
     jumps = []
 

@@ -52,7 +52,7 @@ def fitted(fit: Fit[NHPG], kind: Kind) -> pd.Series:
 
 def transition_probabilities(fit: Fit[NHPG]) -> pd.DataFrame:
     """The posterior mean of P(s_t = to | s_{t-1} = from): a row per date t, columns (from, to)."""
-    mean = _average(fit, lambda draw: fit.model.chain(draw).transition)
+    mean = _average(fit, lambda draw: fit.model.run_filter(draw).transition)
     pairs = pd.MultiIndex.from_product([range(len(mean))] * 2, names=["from", "to"])
     return pd.DataFrame(mean.reshape(len(pairs), -1).T, fit.model.dates, pairs).iloc[1:]
 
@@ -67,7 +67,7 @@ def durations(fit: Fit[NHPG]) -> pd.DataFrame:
     model, posterior, values = fit.model, fit.posterior, []
     for draw in model.each_draw(posterior):
         here = model.state_probabilities(draw, "smoothed") + np.finfo(float).tiny
-        leaving = 1 - np.diagonal(model.chain(draw).transition)[1:]
+        leaving = 1 - np.diagonal(model.run_filter(draw).transition)[1:]
         chance = np.average(leaving, axis=0, weights=here[:-1])
         values.append([1 / np.maximum(chance, np.finfo(float).eps), here.mean(axis=0)])
     draws = by_draw(values, posterior, measure=["duration", "occupancy"], state=range(model.states))

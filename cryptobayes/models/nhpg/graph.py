@@ -1,6 +1,9 @@
-"""The PyMC graph of the regime-switching regression."""
+"""The PyMC graph of the regime-switching regression.
 
-from collections.abc import Sequence
+It states the likelihood apart from the kernels, and so is what they are tested against.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,79 +15,116 @@ from cryptobayes.arrays import Floats
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.graph.call import Call, custom_dist, simulated
 from cryptobayes.models.graph.hidden_markov import hidden_markov_logp
-from cryptobayes.models.nhpg.design import Design, Structure
-from cryptobayes.models.nhpg.priors import NHPGPriors
-from cryptobayes.models.own_history import VOLATILITY_TERMS
-from cryptobayes.samplers.kernels.nhpg.switching import LOWEST_DOF
+from cryptobayes.models.nhpg.design import RegimeDesign
+from cryptobayes.samplers.kernels.nhpg.emission import LOWEST_DOF
+from cryptobayes.samplers.kernels.nhpg.state import RegimeParameters
+
+# The likelihood's arguments, with their dimensions. Each slab arrives with its excluded terms at 0.
+_CORE_DIMS = {
+    "mean_slab": "k,p",
+    "transition_slab": "k,q",
+    "variance": "k",
+    "scale_slope": "k,h",
+    "excess_dof": "d",
+    "destination": "k,j",
+}
 
 
 def declare(
-    design: Design, equations: Sequence[Equation], priors: NHPGPriors, states: int, student: bool
+    design: RegimeDesign,
+    equations: Sequence[Equation],
+    scale_terms: Sequence[str],
+    template: RegimeParameters,
 ) -> None:
-    """Add the model's variables to the current PyMC model, which has a ``date`` coordinate."""
+    """Add the model's variables to the current PyMC model, which has a ``date`` coordinate.
+
+    ``template`` has their shapes.
+    """
     model = pm.modelcontext(None)
-    model.add_coord("state", range(states))
-    variance = pm.InverseGamma(
-        "variance", priors.variance_shape, priors.variance_scale, dims="state"
-    )
-    mean = equations[0].declare(before="state", scale=pt.sqrt(variance)[:, None])
-    stay = equations[1].declare(before="state")
-    scale_slope, excess_dof, destination = pt.zeros((states, 0)), pt.zeros(0), pt.ones((states, 1))
-    if design.n_scale_terms:
-        model.add_coord("scale_term", VOLATILITY_TERMS)
-        scale_slope = pm.Normal("scale_slope", sigma=priors.scale_sd, dims=("state", "scale_term"))
-    if states > 2:
-        model.add_coord("other_state", range(states - 1))
-        weights = np.full((states, states - 1), priors.concentration)
-        destination = pm.Dirichlet("destination", weights, dims=("state", "other_state"))
-    if student:
+    priors = design.priors
+    mean, transition = equations
+    n_states = len(template.variance)
+    model.add_coord("state", range(n_states))
+
+    parts: dict[str, Any] = {}
+    shape, scale = priors.mean.variance_shape, priors.mean.variance_scale
+    parts["variance"] = pm.InverseGamma("variance", shape, scale, dims="state")
+    parts["mean_slab"] = mean.declare(before="state", scale=pt.sqrt(parts["variance"])[:, None])
+    parts["transition_slab"] = transition.declare(before="state")
+    if scale_terms:
+        model.add_coord("scale_term", scale_terms)
+        dims = ("state", "scale_term")
+        parts["scale_slope"] = pm.Normal("scale_slope", sigma=priors.scale_sd, dims=dims)
+    if n_states > 2:
+        model.add_coord("other_state", range(n_states - 1))
+        weights = np.full((n_states, n_states - 1), priors.concentration)
+        parts["destination"] = pm.Dirichlet("destination", weights, dims=("state", "other_state"))
+    if len(template.excess_dof):
         model.add_coord("tail", ["both"])
-        excess_dof = pm.Gamma("excess_dof", priors.dof_shape, priors.dof_rate, dims="tail")
-    likelihood = _Likelihood(design, states, student)
+        parts["excess_dof"] = pm.Gamma("excess_dof", priors.dof_shape, priors.dof_rate, dims="tail")
+
     custom_dist(
         "y",
-        likelihood,
-        *Structure(mean, stay, variance, scale_slope, excess_dof, destination),
-        signature="(k,p),(k,q),(k),(k,h),(d),(k,j)->(t)",
+        _RegimeLikelihood(design, template, tuple(parts)),
+        *parts.values(),
+        signature=",".join(f"({_CORE_DIMS[name]})" for name in parts) + "->(t)",
         observed=design.y[design.present],
         dims="date",
     )
 
 
-class _Likelihood:
+class _RegimeLikelihood:
     """The series given the parameters. Own history follows the value, in the logp and in draws."""
 
-    def __init__(self, design: Design, states: int, student: bool) -> None:
-        self.design, self.states, self.student = design, states, student
+    def __init__(
+        self, design: RegimeDesign, template: RegimeParameters, names: tuple[str, ...]
+    ) -> None:
+        self.design = design
+        self.template = template
+        self.names = names
 
     def logp(self, value: Any, *parameters: Any) -> TensorVariable:
-        theta: Any = Structure(*parameters)
-        present, unit = self.design.present, self.design.constants.history.rule.scale
-        shapes = [each.shape for each in self._regressions(self.design.y[present])]
-        residual, mean_design, transition_design, scale_design = Call(self._regressions, shapes)(
-            value
-        )
-
-        mu, sigma = theta.mean @ mean_design, pt.sqrt(theta.variance)[:, None]
-        if self.design.n_scale_terms:
-            sigma *= pt.exp(theta.scale_slope @ scale_design)
-        if self.student:
-            emission = pm.StudentT.dist(nu=LOWEST_DOF + theta.excess_dof[0], mu=mu, sigma=sigma)
-        else:
-            emission = pm.Normal.dist(mu, sigma)
-        log_emission = (pm.logp(emission, residual) - np.log(unit)) * present
-
-        logit, same = (theta.stay @ transition_design).T[1:, :, None], np.eye(self.states)
-        elsewhere = pt.zeros(same.shape)[np.nonzero(1 - same)].set(theta.destination.ravel())
-        transition = pt.sigmoid(logit) * same + pt.sigmoid(-logit) * elsewhere
-        return hidden_markov_logp(log_emission.T, transition, pt.full(self.states, 1 / self.states))
+        theta = dict(zip(self.names, parameters, strict=True))
+        design = self.design
+        shapes = [each.shape for each in self._regressions(design.y[design.present])]
+        residual, in_mean, in_transition, in_scale = Call(self._regressions, shapes)(value)
+        log_density = pm.logp(_emission(theta, in_mean, in_scale), residual)
+        log_emission = (log_density - np.log(design.constants.history.rule.scale)) * design.present
+        n_states = len(self.template.variance)
+        transition = _transition(theta, in_transition, n_states)
+        return hidden_markov_logp(log_emission.T, transition, pt.full(n_states, 1 / n_states))
 
     def simulate(self, *parameters_and_size: Any) -> TensorVariable:
-        return simulated(self.replicate, int(self.design.present.sum()), *parameters_and_size[:-1])
+        return simulated(self._replicate, int(self.design.present.sum()), *parameters_and_size[:-1])
 
     def _regressions(self, value: Floats) -> list[Floats]:
         data = self.design.observations(self.design.filled(value))
         return [data.response, data.mean_design, data.transition_design, data.scale_design]
 
-    def replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
-        return self.design.replicate(rng, Structure(*parameters))[self.design.present]
+    def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
+        given: dict[str, Any] = {
+            name: np.array(value, order="C")
+            for name, value in zip(self.names, parameters, strict=True)
+        }
+        return self.design.replicate(rng, self.template._replace(**given))[self.design.present]
+
+
+def _emission(theta: Mapping[str, Any], mean_design: Any, scale_design: Any) -> TensorVariable:
+    """The distribution of the standardised residual, by (state, date)."""
+    mu = theta["mean_slab"] @ mean_design
+    sigma = pt.sqrt(theta["variance"])[:, None]
+    if "scale_slope" in theta:
+        sigma *= pt.exp(theta["scale_slope"] @ scale_design)
+    if "excess_dof" in theta:
+        return pm.StudentT.dist(nu=LOWEST_DOF + theta["excess_dof"][0], mu=mu, sigma=sigma)
+    return pm.Normal.dist(mu, sigma)
+
+
+def _transition(theta: Mapping[str, Any], design: Any, n_states: int) -> TensorVariable:
+    """The chance of each move, by (date - 1, from, to)."""
+    stay_logit = (theta["transition_slab"] @ design).T[1:, :, None]
+    same = np.eye(n_states)
+    elsewhere = 1 - same
+    if "destination" in theta:
+        elsewhere = pt.zeros(same.shape)[np.nonzero(elsewhere)].set(theta["destination"].ravel())
+    return pt.sigmoid(stay_logit) * same + pt.sigmoid(-stay_logit) * elsewhere

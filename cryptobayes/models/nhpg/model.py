@@ -24,16 +24,16 @@ from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
 from cryptobayes.models.future import covariate_paths, future_dates
 from cryptobayes.models.nhpg import graph
-from cryptobayes.models.nhpg.design import Design, Structure
+from cryptobayes.models.nhpg.design import RegimeDesign, locate
 from cryptobayes.models.nhpg.forecast import RegimeForecast
 from cryptobayes.models.nhpg.priors import NHPGPriors
 from cryptobayes.models.nhpg.states import order_states
 from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory
 from cryptobayes.models.priors import check_priors
 from cryptobayes.models.series_model import SeriesModel
-from cryptobayes.samplers.kernels import hmm
-from cryptobayes.samplers.kernels.nhpg import switching
-from cryptobayes.samplers.kernels.regression.conjugate import masked
+from cryptobayes.samplers.kernels.nhpg.emission import LOWEST_DOF
+from cryptobayes.samplers.kernels.nhpg.filtering import FilterPass, run_filter, smoothed
+from cryptobayes.samplers.kernels.nhpg.state import RegimeParameters, RegimePriors
 from cryptobayes.samplers.nhpg import NHPGStep
 
 MAX_STATES = 6
@@ -124,33 +124,59 @@ class NHPG(SeriesModel):
         check_choice(response, "response", ("log_return", "log_price"))
         return cls(price, X, response=response, **options)
 
+    # The equations
+
     @cached_property
     def equations(self) -> tuple[Equation, Equation]:
-        priors: Any = self.priors
-        own_mean = dict.fromkeys(("intercept", *[LAG_TERM] * self.own_history), priors.intercept_sd)
-        own_stay = {"intercept": priors.transition_intercept_sd}
-        own_stay |= dict.fromkeys(VOLATILITY_TERMS * self.own_history, priors.volatility_sd)
-        highest = (1 - 1 / len(self.dates)) * priors.allow_for_persistence
-        rho = self.constants.persistence.clip(0, highest)
-        width, names = np.sqrt((1 - rho) / (1 + rho)), self.sample.known.columns
+        return self._mean_equation(), self._transition_equation()
 
-        def build(name: str, own: dict[str, float], columns: Ints, slab_sd: Floats) -> Equation:
-            selection = getattr(priors, name)
-            return Equation.build(name, own, list(names[columns]), slab_sd[columns], selection)
+    def _mean_equation(self) -> Equation:
+        always = {"intercept": self._prior("intercept_sd")}
+        if self.own_history:
+            always[LAG_TERM] = self._prior("intercept_sd")
+        candidates = self._candidates(self.mean_terms, "mean_terms")
+        slab_sd = self._prior("mean_slab_sd") / self._slab_width(candidates)
+        return Equation.build("mean", always, candidates, slab_sd, self.priors.mean)
 
-        design = self.design
-        return (
-            build("mean", own_mean, design.mean_columns, priors.mean_slab_sd / width),
-            build(
-                "transition", own_stay, design.transition_columns, priors.transition_slab_sd * width
-            ),
-        )
+    def _transition_equation(self) -> Equation:
+        always = {"intercept": self._prior("transition_intercept_sd")}
+        if self.own_history:
+            always |= dict.fromkeys(VOLATILITY_TERMS, self._prior("volatility_sd"))
+        candidates = self._candidates(self.transition_terms, "transition_terms")
+        slab_sd = self.priors.transition_slab_sd * self._slab_width(candidates)
+        return Equation.build("transition", always, candidates, slab_sd, self.priors.transition)
+
+    @property
+    def _scale_terms(self) -> tuple[str, ...]:
+        return VOLATILITY_TERMS if self.scale == "volatility" else ()
+
+    def _prior(self, name: str) -> float:
+        """A field of the priors that ``__post_init__`` has given its default."""
+        return float(getattr(self.priors, name))
+
+    def _candidates(self, terms: Sequence[str] | None, argument: str) -> list[str]:
+        """The chosen columns of ``X``, in its order."""
+        columns = list(self.sample.known)
+        if terms is None:
+            return columns
+        chosen = [terms] if isinstance(terms, str) else list(terms)
+        if unknown := [term for term in chosen if term not in columns]:
+            raise InputError(f"{argument} names {unknown[0]!r}, which is not a column of X.")
+        return [column for column in columns if column in chosen]
+
+    def _slab_width(self, candidates: list[str]) -> Floats:
+        """w in ``NHPGPriors``: 1 for a covariate with no memory, and near 0 for a trending one."""
+        if not self.priors.allow_for_persistence:
+            return np.ones(len(candidates))
+        positions = self.sample.known.columns.get_indexer(candidates)
+        rho = self.constants.persistence[positions].clip(0, 1 - 1 / len(self.dates))
+        return np.sqrt((1 - rho) / (1 + rho))
 
     def step(self, sweeps: int = 1) -> NHPGStep:
         return NHPGStep(
             self.pymc.free_RVs,
-            data=self._observations,
-            priors=self._kernel_priors,
+            data=self.design.observed,
+            priors=self.design.priors,
             template=self._template,
             sweeps=sweeps,
             model=self.pymc,
@@ -158,9 +184,7 @@ class NHPG(SeriesModel):
 
     def declare(self) -> None:
         pm.modelcontext(None).add_coord("date", self.dates[self.design.present])
-        graph.declare(
-            self.design, self.equations, self.priors, self.states, self.tails == "student"
-        )
+        graph.declare(self.design, self.equations, self._scale_terms, self._template)
 
     # The data
 
@@ -175,76 +199,69 @@ class NHPG(SeriesModel):
             return super().measure_history()
         return OwnHistory.measure(self.sample.earlier.to_numpy(), self.sample.response.to_numpy())
 
-    def _columns(self, terms: Sequence[str] | None, argument: str) -> Ints:
-        names = self.sample.known.columns
-        chosen = names if terms is None else [terms] if isinstance(terms, str) else list(terms)
-        for term in (term for term in chosen if term not in names):
-            raise InputError(f"{argument} names {term!r}, which is not a column of X.")
-        return np.flatnonzero(names.isin(chosen))
-
     @cached_property
-    def design(self) -> Design:
-        return Design(
-            self.constants,
-            np.array(self.sample.response),
-            self.constants.carried(self.sample.covariates.to_numpy(float)),
-            self._columns(self.mean_terms, "mean_terms"),
-            self._columns(self.transition_terms, "transition_terms"),
-            len(VOLATILITY_TERMS) * (self.scale == "volatility"),
-        )
-
-    @cached_property
-    def _observations(self) -> switching.Observations:
-        return self.design.observations(self.design.y)
-
-    @cached_property
-    def _kernel_priors(self) -> switching.Priors:
-        priors: Any = self.priors
+    def design(self) -> RegimeDesign:
         mean, transition = self.equations
-        return switching.Priors(
-            mean.kernel_prior(priors.variance_shape, priors.variance_scale),
-            transition.kernel_prior(),
-            *map(float, (priors.scale_sd, priors.dof_shape, priors.dof_rate, priors.concentration)),
+        terms = {"mean": mean.terms, "transition": transition.terms, "scale": self._scale_terms}
+        priors = RegimePriors(
+            mean=mean.kernel_prior(self._prior("variance_shape"), self._prior("variance_scale")),
+            transition=transition.kernel_prior(),
+            scale_sd=float(self.priors.scale_sd),
+            dof_shape=float(self.priors.dof_shape),
+            dof_rate=float(self.priors.dof_rate),
+            concentration=float(self.priors.concentration),
         )
+        return RegimeDesign(
+            constants=self.constants,
+            y=np.array(self.sample.response),
+            covariates=self.sample.covariates.to_numpy(float),
+            columns=locate(terms, [*self.constants.history.names, *self.sample.known, "intercept"]),
+            priors=priors,
+        )
+
+    # Functions of one draw
 
     @cached_property
-    def _template(self) -> switching.Parameters:
-        """The values of the variables that this model may lack."""
-        none, empty = np.empty(0, np.int64), np.empty(0)
-        return switching.Parameters(
-            none, empty, empty, np.empty((self.states, 0)), empty, none, empty, np.ones((2, 1))
+    def _template(self) -> RegimeParameters:
+        """A draw with every term in. A variable that this model lacks keeps its value here."""
+        mean, transition = self.equations
+        n = self.states
+        return RegimeParameters(
+            mean_included=np.ones(len(mean.candidates), np.int64),
+            mean_slab=np.zeros((n, len(mean.terms))),
+            variance=np.ones(n),
+            scale_slope=np.zeros((n, len(self._scale_terms))),
+            excess_dof=np.ones(1 if self.tails == "student" else 0),
+            transition_included=np.ones(len(transition.candidates), np.int64),
+            transition_slab=np.zeros((n, len(transition.terms))),
+            destination=np.full((n, n - 1), 1 / (n - 1)),
         )
 
-    def chain(self, draw: Draw) -> switching.Chain:
-        return switching.run_filter(
-            self._observations, self._kernel_priors, self._template._replace(**draw)
-        )
+    def parameters(self, draw: Draw) -> RegimeParameters:
+        """A draw, as every kernel takes it."""
+        return self._template._replace(**draw)
+
+    def run_filter(self, draw: Draw) -> FilterPass:
+        return run_filter(self.design.observed, self.design.priors, self.parameters(draw))
 
     def state_probabilities(self, draw: Draw, kind: str) -> Floats:
-        chain = self.chain(draw)
-        if kind == "smoothed":
-            return hmm.smooth(chain.forward, chain.transition).T
-        return getattr(chain.forward, kind).T
+        """The "predicted", "filtered" or "smoothed" probabilities, by (date, state)."""
+        filtered = self.run_filter(draw)
+        return (smoothed(filtered) if kind == "smoothed" else getattr(filtered.forward, kind)).T
 
     def state_means(self, draw: Draw) -> Floats:
         """Each state's regression (date, state) in the series' units; NaN with no emission."""
-        data, rule = self._observations, self.constants.history.rule
-        residual = data.response - self.structure(draw).mean @ data.mean_design
-        return np.where(data.present, self.design.y - rule.scale * residual, np.nan).T
-
-    def structure(self, draw: Draw) -> Structure:
-        theta, priors = self._template._replace(**draw), self._kernel_priors
-        mean = masked(priors.mean, theta.mean_included, theta.mean_slab)
-        stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
-        return Structure(
-            mean, stay, theta.variance, theta.scale_slope, theta.excess_dof, theta.destination
-        )
+        data = self.design.observed
+        residual = data.response - self.equations[0].at(draw) @ data.mean_design
+        means = self.design.y - self.constants.history.rule.scale * residual
+        return np.where(data.present, means, np.nan).T
 
     def continue_from(
         self, draw: Draw, origins: Ints, covariates: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Ints]:
+        """See :meth:`RegimeDesign.continue_from`."""
         filtered = self.state_probabilities(draw, "filtered")
-        return self.design.continue_from(rng, self.structure(draw), origins, filtered, covariates)
+        return self.design.continue_from(rng, self.parameters(draw), origins, filtered, covariates)
 
     # What the shared routines need
 
@@ -261,9 +278,10 @@ class NHPG(SeriesModel):
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         posterior = order_states(posterior)
         mean, stay = (equation.standardised(posterior) for equation in self.equations)
-        raw_mean, raw_stay = self.design.raw_coefficients(mean.to_numpy(), stay.to_numpy())
+        raw_mean = self.design.raw_mean(mean.to_numpy())
+        raw_stay = self.design.per_raw_unit(stay.to_numpy(), self.design.columns.transition)
         if self.tails == "student":
-            posterior["dof"] = switching.LOWEST_DOF + posterior["excess_dof"].sum("tail")
+            posterior["dof"] = LOWEST_DOF + posterior["excess_dof"].sum("tail")
         return posterior.assign(
             sigma=self.constants.history.rule.scale * posterior["variance"] ** 0.5,
             mean_coefficient=mean.copy(data=raw_mean),
@@ -278,10 +296,10 @@ class NHPG(SeriesModel):
         return stats["loglik"].to_numpy() + np.nansum(self._log_jacobians)
 
     def log_densities(self, draw: Draw) -> Floats:
-        return self.chain(draw).forward.log_density + self._log_jacobians
+        return self.run_filter(draw).forward.log_density + self._log_jacobians
 
     def replicate(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        return self.design.replicate(rng, self.structure(draw))
+        return self.design.replicate(rng, self.parameters(draw))
 
     def observed_part(self, response: Floats) -> Floats:
         return response[self.design.present]

@@ -165,7 +165,7 @@ def test_chains_with_opposite_labels_agree(monkeypatch):
 def test_a_covariate_on_one_date_moves_exactly_the_next_transition():
     pulse = pd.DataFrame({"pulse": (X.index == X.index[50]).astype(float)}, X.index)
     model = cb.NHPG(Y, pulse, priors=TAME, **PLAIN)
-    staying = model.chain(one_draw(model, transition_included=1)).transition[0, 0]
+    staying = model.run_filter(one_draw(model, transition_included=1)).transition[0, 0]
     assert list(model.dates[staying != staying[0]]) == [X.index[51]]
 
 

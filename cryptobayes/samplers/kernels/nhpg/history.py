@@ -1,7 +1,8 @@
-"""What a series remembers of itself, and simulation that updates that memory as it goes.
+"""What a series remembers of itself, and the regression terms that this memory gives.
 
 The memory before date t is y_{t-1}, then one exponentially weighted mean of the absolute
-residuals per half-life. A missing value leaves those means as they were.
+residuals per half-life. A missing value leaves those means as they were. Fits and simulations
+both take their terms from here, so a forecast continues the model that was fitted.
 """
 
 import math
@@ -9,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cryptobayes.arrays import Flags, Floats, Ints
-from cryptobayes.samplers.kernels.compiler import kernel
-from cryptobayes.samplers.kernels.hmm import choose
-from cryptobayes.samplers.kernels.nhpg.switching import transition_matrices
+from cryptobayes.arrays import Floats
+from cryptobayes.samplers.kernels.compiler import inlined, kernel
+
+# Positions in a memory, and among its terms.
+LAST = 0
+FIRST_VOLATILITY = 1
 
 # Volatility is floored at this share of the residuals' sd, or a flat spell would send its log
 # towards minus infinity.
@@ -29,81 +32,77 @@ class Autoregression(NamedTuple):
     ceiling: Floats  # (half-life,): without one, simulated volatility could feed on itself
 
 
-class Dynamics(NamedTuple):
-    """One parameter draw over the dates to simulate, in the units of the standardised residual."""
+class TermScaling(NamedTuple):
+    """How a memory becomes standardised terms: the last value, then each log volatility.
 
-    mean: Floats  # (state, date): the mean, apart from own history
-    lag_slope: Floats  # (state,): per unit of y_{t-1}
-    stay_logit: Floats  # (state, date): apart from own history
-    stay_slope: Floats  # (state, half-life): per unit of log volatility
-    log_sigma: Floats  # (state,): apart from own history
-    sigma_slope: Floats  # (state, half-life): per unit of log volatility
-    destination: Floats  # (state, state - 1)
+    The last value counts only within a range. Whatever a state's slope on it, the term is then
+    bounded, and cannot make a path explode.
+    """
+
+    centre: Floats  # (term,); empty for a model without own history
+    spread: Floats  # (term,)
+    lowest_lag: float
+    highest_lag: float
+
+
+@inlined
+def baseline(rule: Autoregression, memory: Floats) -> float:
+    """The autoregression's mean for the next date; NaN if it needs a last value that is missing."""
+    if rule.persistence == 0:
+        return rule.intercept
+    return rule.intercept + rule.persistence * memory[LAST]
+
+
+@kernel
+def advance(rule: Autoregression, memory: Floats, y: float) -> None:
+    """Take in one more value, in place."""
+    size = abs(y - baseline(rule, memory))
+    if math.isfinite(size):
+        for h, decay in enumerate(rule.decay):
+            weighted = decay * memory[FIRST_VOLATILITY + h] + (1 - decay) * size
+            memory[FIRST_VOLATILITY + h] = min(max(weighted, _FLOOR * rule.scale), rule.ceiling[h])
+    memory[LAST] = y
+
+
+@kernel
+def write_terms(scaling: TermScaling, memory: Floats, terms: Floats) -> None:
+    """Write a memory's terms into the start of ``terms``. A missing last value gives 0."""
+    for j in range(len(scaling.centre)):
+        if j >= FIRST_VOLATILITY:
+            value = math.log(memory[j])
+        elif math.isnan(memory[LAST]):
+            value = scaling.centre[LAST]
+        else:
+            value = min(max(memory[LAST], scaling.lowest_lag), scaling.highest_lag)
+        terms[j] = (value - scaling.centre[j]) / scaling.spread[j]
 
 
 @kernel
 def remember(rule: Autoregression, start: Floats, y: Floats) -> Floats:
-    """The memory before each date and after the last, of shape (date + 1, 1 + half-life)."""
-    memories, memory = np.empty((len(y) + 1, len(start))), start.copy()
+    """The memory before each date and after the last, of shape (date + 1, position)."""
+    memories = np.empty((len(y) + 1, len(start)))
+    memory = start.copy()
     for t in range(len(y) + 1):
         for j in range(len(memory)):
             memories[t, j] = memory[j]
         if t < len(y):
-            _advance(rule, memory, y[t])
+            advance(rule, memory, y[t])
     return memories
 
 
 @kernel
-def _advance(rule: Autoregression, memory: Floats, y: float) -> None:
-    size = abs(y - rule.intercept - rule.persistence * memory[0])
-    if math.isfinite(size):
-        for h in range(len(rule.decay)):
-            weighted = rule.decay[h] * memory[1 + h] + (1 - rule.decay[h]) * size
-            memory[1 + h] = min(max(weighted, _FLOOR * rule.scale), rule.ceiling[h])
-    memory[0] = y
+def own_terms(scaling: TermScaling, memories: Floats) -> Floats:
+    """The terms of each of ``memories``, a row each."""
+    terms = np.empty((len(memories), len(scaling.centre)))
+    for t in range(len(memories)):
+        write_terms(scaling, memories[t], terms[t])
+    return terms
 
 
 @kernel
-def simulate_series(
-    rule: Autoregression,
-    starts: Floats,
-    before: Floats,
-    dynamics: Dynamics,
-    uniforms: Floats,
-    shocks: Floats,
-    given: Floats,
-    drawn: Flags,
-) -> tuple[Floats, Ints]:
-    """Turn a uniform and a unit shock per date into the series and its states.
-
-    The dates are several equal stretches end to end. Each has a row of ``starts``, its first
-    memory, and a row of ``before``: the state probabilities at the date before it, or an empty row
-    for a uniform first state. Dates that are not ``drawn`` keep their ``given`` value.
-    """
-    n_states, n_dates = dynamics.mean.shape
-    y, path, memory = given.copy(), np.empty(n_dates, np.int64), starts[0].copy()
-    logit, log_sigma, chances = np.empty((n_states, 1)), np.empty(n_states), np.empty(n_states)
-    for t in range(n_dates):
-        stretch, step = divmod(t, n_dates // len(starts))
-        for j in range(0 if step else len(memory)):
-            memory[j] = starts[stretch, j]
-        for k in range(n_states):
-            logit[k, 0], log_sigma[k] = dynamics.stay_logit[k, t], dynamics.log_sigma[k]
-        for h in range(len(rule.decay)):
-            log_volatility = math.log(memory[1 + h])
-            for k in range(n_states):
-                logit[k, 0] += dynamics.stay_slope[k, h] * log_volatility
-                log_sigma[k] += dynamics.sigma_slope[k, h] * log_volatility
-        transition = transition_matrices(logit, dynamics.destination)
-        for j in range(n_states):
-            chances[j] = transition[path[t - 1], j, 0] if step else 1.0 * (before.size == 0)
-            for i in range(0 if step else before.shape[1]):
-                chances[j] += before[stretch, i] * transition[i, j, 0]
-        state = path[t] = choose(chances, uniforms[t])
-        if drawn[t]:
-            last = 0.0 if math.isnan(memory[0]) else memory[0]
-            residual = dynamics.mean[state, t] + dynamics.lag_slope[state] * last
-            residual += math.exp(log_sigma[state]) * shocks[t]
-            y[t] = rule.intercept + rule.persistence * last + rule.scale * residual
-        _advance(rule, memory, y[t])
-    return y, path
+def residuals(rule: Autoregression, memories: Floats, y: Floats) -> Floats:
+    """The standardised residual of each value, given the memory before it."""
+    residual = np.empty(len(y))
+    for t in range(len(y)):
+        residual[t] = (y[t] - baseline(rule, memories[t])) / rule.scale
+    return residual

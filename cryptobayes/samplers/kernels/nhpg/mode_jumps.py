@@ -13,8 +13,12 @@ import numpy as np
 from cryptobayes.arrays import Floats, Ints
 from cryptobayes.samplers.kernels.compiler import kernel
 from cryptobayes.samplers.kernels.hmm import choose
+from cryptobayes.samplers.kernels.nhpg.filtering import (
+    log_likelihood,
+    run_filter,
+)
+from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters, RegimePriors
 from cryptobayes.samplers.kernels.nhpg.sweep import draw_destinations
-from cryptobayes.samplers.kernels.nhpg.switching import Observations, Parameters, Priors, run_filter
 from cryptobayes.samplers.kernels.regression.conjugate import (
     CrossProducts,
     SpikeSlab,
@@ -45,23 +49,26 @@ class Mixture(NamedTuple):
 def jump_between_modes(
     rng: np.random.Generator,
     data: Observations,
-    priors: Priors,
-    theta: Parameters,
+    priors: RegimePriors,
+    theta: RegimeParameters,
     mixture: Mixture,
     tries: int,
-) -> tuple[Parameters, int]:
+) -> tuple[RegimeParameters, int]:
     """Return the parameters after ``tries`` proposals, and how many were accepted."""
     current = _log_likelihood(data, priors, theta) - _log_mixture_gain(mixture, priors, theta)
     jumps = 0
     for _ in range(tries):
         mode = choose(mixture.weight, rng.random())
         trial = _propose(rng, mixture, mode, priors, theta)
-        needed, fit = current - rng.standard_exponential(), _log_likelihood(data, priors, trial)
+        needed = current - rng.standard_exponential()
+        fit = _log_likelihood(data, priors, trial)
         # The mixture's density is at least this one mode's part, which settles most rejections.
         if fit - math.log(mixture.weight[mode]) - _log_gain(mixture, mode, priors, trial) > needed:
             importance = fit - _log_mixture_gain(mixture, priors, trial)
             if importance > needed:
-                theta, current, jumps = trial, importance, jumps + 1
+                theta = trial
+                current = importance
+                jumps += 1
     return theta, jumps
 
 
@@ -69,8 +76,8 @@ def jump_between_modes(
 def log_importance(
     rng: np.random.Generator,
     data: Observations,
-    priors: Priors,
-    theta: Parameters,
+    priors: RegimePriors,
+    theta: RegimeParameters,
     mixture: Mixture,
     draws: int,
 ) -> Floats:
@@ -85,21 +92,33 @@ def log_importance(
 
 
 @kernel
-def _log_likelihood(data: Observations, priors: Priors, theta: Parameters) -> float:
-    return run_filter(data, priors, theta).forward.log_density.sum()
+def _log_likelihood(data: Observations, priors: RegimePriors, theta: RegimeParameters) -> float:
+    return log_likelihood(run_filter(data, priors, theta))
 
 
 @kernel
 def _propose(
-    rng: np.random.Generator, mixture: Mixture, mode: int, priors: Priors, held: Parameters
-) -> Parameters:
+    rng: np.random.Generator,
+    mixture: Mixture,
+    mode: int,
+    priors: RegimePriors,
+    held: RegimeParameters,
+) -> RegimeParameters:
     labels = mixture.labellings[int(rng.random() * len(mixture.labellings))]
     mean_included, mean_slab, variance = _draw(rng, mixture.mean, mode, priors.mean, labels)
     stay_included, stay_slab, _ = _draw(rng, mixture.transition, mode, priors.transition, labels)
     destination = np.full(held.destination.shape, priors.concentration)
     draw_destinations(rng, destination)
-    scales = variance, held.scale_slope, held.excess_dof
-    return Parameters(mean_included, mean_slab, *scales, stay_included, stay_slab, destination)
+    return RegimeParameters(
+        mean_included=mean_included,
+        mean_slab=mean_slab,
+        variance=variance,
+        scale_slope=held.scale_slope,
+        excess_dof=held.excess_dof,
+        transition_included=stay_included,
+        transition_slab=stay_slab,
+        destination=destination,
+    )
 
 
 @kernel
@@ -109,7 +128,8 @@ def _draw(
     included = np.empty(stand_ins.chance.shape[1], np.int64)
     for g in range(len(included)):
         included[g] = rng.random() < stand_ins.chance[mode, g]
-    slab, variance = np.empty((len(labels), len(prior.sd))), np.empty(len(labels))
+    slab = np.empty((len(labels), len(prior.sd)))
+    variance = np.empty(len(labels))
     for k, source in enumerate(labels):
         for j in range(len(prior.sd)):
             slab[k, j] = rng.standard_normal()
@@ -120,7 +140,7 @@ def _draw(
 
 
 @kernel
-def _log_mixture_gain(mixture: Mixture, priors: Priors, theta: Parameters) -> float:
+def _log_mixture_gain(mixture: Mixture, priors: RegimePriors, theta: RegimeParameters) -> float:
     total = -np.inf
     for mode, weight in enumerate(mixture.weight):
         total = np.logaddexp(total, math.log(weight) + _log_gain(mixture, mode, priors, theta))
@@ -128,14 +148,15 @@ def _log_mixture_gain(mixture: Mixture, priors: Priors, theta: Parameters) -> fl
 
 
 @kernel
-def _log_gain(mixture: Mixture, mode: int, priors: Priors, theta: Parameters) -> float:
+def _log_gain(mixture: Mixture, mode: int, priors: RegimePriors, theta: RegimeParameters) -> float:
     """The log of a mode's proposal density over the prior, up to a constant that modes share."""
     n_states = len(theta.variance)
     pairs = np.zeros((n_states, n_states))
     shared = _add_gains(
         pairs, mixture.mean, mode, priors.mean, theta.mean_included, theta.mean_slab, theta.variance
     )
-    included, slab, unit = theta.transition_included, theta.transition_slab, np.ones(n_states)
+    included, slab = theta.transition_included, theta.transition_slab
+    unit = np.ones(n_states)
     shared += _add_gains(pairs, mixture.transition, mode, priors.transition, included, slab, unit)
     total = -np.inf
     for labels in mixture.labellings:
@@ -161,7 +182,8 @@ def _add_gains(
     Return what no labelling changes: the indicators' gain, less the stand-ins' evidence.
     """
     regression = CrossProducts(stand_ins.matrix[mode], stand_ins.n_rows[mode])
-    coefficients, p = masked(prior, included, slab), len(prior.sd)
+    coefficients = masked(prior, included, slab)
+    p = len(prior.sd)
     for k in range(len(slab)):
         for source in range(len(slab)):
             matrix = regression.matrix[source]

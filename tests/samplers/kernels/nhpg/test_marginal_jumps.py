@@ -5,8 +5,8 @@ import pytest
 
 import cryptobayes as cb
 from cryptobayes.samplers.kernels.nhpg import marginal_jumps
-from cryptobayes.samplers.kernels.nhpg.hamiltonian import expand
-from cryptobayes.samplers.kernels.nhpg.switching import run_filter
+from cryptobayes.samplers.kernels.nhpg.filtering import run_filter
+from cryptobayes.samplers.kernels.nhpg.vector import expand
 from cryptobayes.samplers.kernels.regression.conjugate import masked
 from tests.support import Z_LIMIT, noise_frame, one_draw
 
@@ -25,26 +25,26 @@ def changes(selection, states=2, n=3_000):
         transition=selection,
     )
     model = cb.NHPG(X["a"], X, states=states, own_history=False, mean_terms=[], priors=priors)
-    rng, priors, rows = np.random.default_rng(0), model._kernel_priors, []
+    rng, priors, rows = np.random.default_rng(0), model.design.priors, []
 
     def simulated(draw):
-        theta = copy.deepcopy(model._template._replace(**draw))
+        theta = copy.deepcopy(model.parameters(draw))
         data = model.design.observations(model.replicate(draw, rng))
         return data, theta, run_filter(data, priors, theta)
 
-    def features(theta, chain):
+    def features(theta, filtered):
         stay = masked(priors.transition, theta.transition_included, theta.transition_slab).ravel()
-        fit = chain.forward.log_density.sum()
+        fit = filtered.forward.log_density.sum()
         return np.r_[theta.transition_included, theta.transition_included.prod(), stay**2, fit]
 
-    data, theta, chain = simulated(one_draw(model, 1))
-    expansion = expand(data, priors, theta, chain)
+    data, theta, filtered = simulated(one_draw(model, 1))
+    expansion = expand(data, priors, theta, filtered)
     for draw in model.each_draw(model.sample_prior(n, seed=2)):
-        data, theta, chain = simulated(draw)
-        before = features(theta, chain)
+        data, theta, filtered = simulated(draw)
+        before = features(theta, filtered)
         for _ in range(5):
-            chain = marginal_jumps.jump_transitions(
-                rng, data, priors.transition, theta, chain, expansion
+            filtered = marginal_jumps.jump_transitions(
+                rng, data, priors.transition, theta, filtered, expansion
             )
         rows.append(features(theta, run_filter(data, priors, theta)) - before)
     return np.array(rows)

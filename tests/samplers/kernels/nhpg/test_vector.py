@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import cryptobayes as cb
-from cryptobayes.samplers.kernels.nhpg.hamiltonian import expand
-from cryptobayes.samplers.kernels.nhpg.switching import run_filter
+from cryptobayes.samplers.kernels.nhpg.filtering import run_filter
+from cryptobayes.samplers.kernels.nhpg.vector import expand
 from tests.support import one_draw, switching_series
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_what_warm_up_learns_does_not_depend_on_the_labels(seed):
     model = cb.NHPG(*switching_series(80), tails="student", scale="volatility")
-    data, priors = model._observations, model._kernel_priors
-    theta = model._template._replace(**one_draw(model, seed))
+    data, priors = model.design.observed, model.design.priors
+    theta = model.parameters(one_draw(model, seed))
     swapped = copy.deepcopy(theta)
     for name in ("mean_slab", "variance", "scale_slope", "transition_slab"):
         getattr(swapped, name)[:] = getattr(theta, name)[::-1]
