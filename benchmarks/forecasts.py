@@ -23,7 +23,7 @@ def selection():
     cases = [(coin("btc")[0], "2014", "2017-07-01"), (coin("eth")[0], "2016-06", "2018-07-01")]
     splits = itertools.cycle(["2018-10-01", "2019-01-01"])
     cases += [(prices[name], "2017-08", next(splits)) for name in VALIDATION.split()]
-    general = cb.NHPGPriors().completed(of_price=False, own_history=True)
+    general = cb.NHPGPriors().completed(response="level", own_history=True)
     candidates = {
         "student": {"X": X, "scale": "constant", "priors": general},
         "+ volatility scale": {"X": X, "priors": general},

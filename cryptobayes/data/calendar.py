@@ -29,6 +29,7 @@ class _Kind(NamedTuple):
     """A family of calendars."""
 
     name: str
+    per_year: int
     days: tuple[int, int]  # the range of the usual distance between neighbouring dates
     codes: tuple[str, ...]  # pandas' names for its steps
     leeway: tuple[int, int]  # the days by which a holiday may bring a date forward, and put it off
@@ -39,12 +40,12 @@ def _anchored(prefixes: str, anchors: tuple[str, ...]) -> tuple[str, ...]:
 
 
 _KINDS = (
-    _Kind("annual", (360, 371), _anchored("YE YS BYE BYS", _MONTHS), (5, 5)),
-    _Kind("quarterly", (85, 96), _anchored("QE QS BQE BQS", _MONTHS[:3]), (5, 5)),
-    _Kind("monthly", (26, 35), ("ME", "MS", "BME", "BMS"), (5, 5)),
-    _Kind("weekly", (6, 8), _anchored("W", WEEKDAYS), (4, 2)),
-    _Kind("business-day", (1, 3), ("B",), (0, 0)),
-    _Kind("daily", (1, 1), ("D",), (0, 0)),
+    _Kind("annual", 1, (360, 371), _anchored("YE YS BYE BYS", _MONTHS), (5, 5)),
+    _Kind("quarterly", 4, (85, 96), _anchored("QE QS BQE BQS", _MONTHS[:3]), (5, 5)),
+    _Kind("monthly", 12, (26, 35), ("ME", "MS", "BME", "BMS"), (5, 5)),
+    _Kind("weekly", 52, (6, 8), _anchored("W", WEEKDAYS), (4, 2)),
+    _Kind("business-day", 252, (1, 3), ("B",), (0, 0)),
+    _Kind("daily", 365, (1, 1), ("D",), (0, 0)),
 )
 _KIND_OF = {code: kind for kind in _KINDS for code in kind.codes}
 
@@ -116,6 +117,13 @@ class Calendar:
                 return f"{seconds / length:g}-{unit}"
         return f"{seconds:g}-second"
 
+    @property
+    def periods_per_year(self) -> float:
+        """About how many there are."""
+        if self.intraday:
+            return 365 * DAY / pd.Timedelta(self.step)
+        return _KIND_OF[self.step.freqstr].per_year
+
     def complete(self, dates: pd.DatetimeIndex, name: str) -> pd.DatetimeIndex:
         """``dates``, with a date added for each period between them that has none.
 
@@ -128,6 +136,12 @@ class Calendar:
             raise InputError(
                 f"{name} has a row for {strays[0]:%A} {label(strays[0])}, which is no date of a "
                 f"{self.name} calendar ({self.step.freqstr})."
+            )
+        # Only a holiday on its last day brings a period's end forward. More, and it is not over.
+        if np.busday_count(dates[-1].date(), grid[position[-1]].date()) > 1:
+            raise InputError(
+                f"{name} ends on {dates[-1]:%A} {label(dates[-1])}, in the middle of a {self.name} "
+                "period. Drop that row until the period is over."
             )
         is_period = np.ones(len(grid), bool)
         if self.holidays:

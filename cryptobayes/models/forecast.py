@@ -53,7 +53,8 @@ class Forecast(Summarised):
         return self.draws
 
     def describe(self) -> list[str]:
-        dates, (chains, draws) = self.draws.indexes["date"], self.draws.shape[:2]
+        dates = self.draws.indexes["date"]
+        chains, draws = self.draws.shape[:2]
         span = " to ".join(dict.fromkeys(map(label, dates[[0, -1]])))
         return [f"Forecast for {span}, from {chains * draws:,} draws"]
 

@@ -22,8 +22,20 @@ from cryptobayes.samplers.kernels.nhpg.history import (
 HALF_LIVES = (2, 7, 30)
 LAG_TERM = "own_lag"
 VOLATILITY_TERMS = tuple(f"own_volatility_{half_life}" for half_life in HALF_LIVES)
+
+_FEWEST_VALUES = 4
 # Later or simulated volatility counts up to this multiple of the training window's highest.
 _HEADROOM = 1.5
+# The next three keep a few days, such as those of a collapse, from setting a slope that every path
+# would then carry on. As a regressor, the last return counts up to so many median sizes.
+_LARGEST_LAG = 5.0
+# In the returns' unit, each counts up to so many.
+_LARGEST_IN_UNIT = 15.0
+# Their volatility counts up to this multiple of its 90% quantile.
+_LARGEST_VOLATILITY = 3.0
+# A log volatility is standardised by at least this. In a short window the slow ones hardly move,
+# and a prior per standard deviation would allow slopes that are wild once they do.
+_LEAST_SPREAD = 0.4
 
 record("Autoregression")(Autoregression)
 
@@ -37,44 +49,71 @@ class OwnHistory(NamedTuple):
     scaling: Scaling  # of the last value, then of each log volatility
 
     @classmethod
-    def measure(cls, earlier: Floats, y: Floats) -> Self:
+    def of_levels(cls, earlier: Floats, y: Floats) -> Self:
         """Regress the modelled values on their lags; ``earlier`` ones only warm the memory up."""
         lagged = np.concatenate([[np.nan], earlier, y])[-len(y) - 1 : -1]
         paired = np.isfinite(y + lagged)
-        if paired.sum() < 4:
-            raise InputError(
-                "Own history needs at least four dates that each follow a known value."
-            )
+        _check_enough(paired.sum())
         now, last = y[paired], lagged[paired]
         centred = last - last.mean()
-        persistence = centred @ now / (centred @ centred) if np.ptp(last) > 0 else 0.0
-        intercept = now.mean() - persistence * last.mean()
+        slope = centred @ now / (centred @ centred) if np.ptp(last) > 0 else 0.0
+        persistence = float(np.clip(slope, -1, 1))
+        intercept = float(now.mean() - persistence * last.mean())
         residual = now - intercept - persistence * last
         if not residual.std() > 1e-9 * np.abs(now).max():
             raise InputError("The series is constant or an exact trend; there is nothing to model.")
-        decay = 0.5 ** (1 / np.array(HALF_LIVES))
-        rule = Autoregression(
-            float(intercept), float(persistence), float(residual.std()), decay, np.inf * decay
-        )
-        cold = np.array([np.nan, *[np.abs(residual).mean()] * len(decay)])
+        rule = _rule(intercept, persistence, residual.std())
+        return cls._measured(rule, np.abs(residual).mean(), earlier, y)
+
+    @classmethod
+    def of_returns(cls, earlier: Floats, y: Floats) -> Self:
+        """The same for returns, which are their own residuals: a priori, they do not drift."""
+        known = y[np.isfinite(y)]
+        _check_enough(len(known))
+        if not known.std() > 1e-9 * np.abs(known).max():
+            raise InputError("The price grows at a constant rate; there is nothing to model.")
+        median = np.median(np.abs(known))
+        sizes = np.abs(known).clip(max=_LARGEST_IN_UNIT * median)
+        rule = _rule(0.0, 0.0, np.sqrt(np.mean(sizes**2)))
+        unbounded = cls._measured(rule, sizes.mean(), earlier, y)
+        volatilities = unbounded.memories(y)[:, FIRST_VOLATILITY:]
+        rule = rule._replace(ceiling=_LARGEST_VOLATILITY * np.quantile(volatilities, 0.9, axis=0))
+        history = cls._measured(rule, sizes.mean(), earlier, y)
+
+        centre, spread, lowest, highest = (each.copy() for each in history.scaling)
+        limit = _LARGEST_LAG * median
+        centre[LAST] = 0.0
+        spread[LAST] = np.sqrt(np.mean(known.clip(-limit, limit) ** 2))
+        lowest[LAST], highest[LAST] = -limit, limit
+        spread[FIRST_VOLATILITY:] = np.maximum(spread[FIRST_VOLATILITY:], _LEAST_SPREAD)
+        return history._replace(scaling=Scaling(centre, spread, lowest, highest))
+
+    @classmethod
+    def _measured(cls, rule: Autoregression, size: float, earlier: Floats, y: Floats) -> Self:
+        """Run the memory over the data, from volatilities at the residuals' mean ``size``."""
+        cold = np.append(np.nan, np.full(len(rule.decay), size))
         start = remember(rule, cold, np.array(earlier))[-1]
         memories = remember(rule, start, np.array(y))
-        rule, terms = (
-            rule._replace(ceiling=_HEADROOM * memories[:, 1:].max(axis=0)),
-            _terms(memories[:-1]),
+        volatilities = memories[:, FIRST_VOLATILITY:]
+        terms = pd.DataFrame(
+            np.column_stack([memories[:-1, LAST], np.log(volatilities[:-1])]),
+            columns=[LAG_TERM, *VOLATILITY_TERMS],
         )
-        return cls(
-            rule, start, Scaling.measure(pd.DataFrame(terms, None, [LAG_TERM, *VOLATILITY_TERMS]))
-        )
+        ceiling = np.minimum(rule.ceiling, _HEADROOM * volatilities.max(axis=0))
+        return cls(rule._replace(ceiling=ceiling), start, Scaling.measure(terms))
 
     @classmethod
     def none(cls, y: Floats) -> Self:
         """No own history: the residual is the z-score, and there are no terms."""
         level = Scaling.measure(pd.DataFrame({"The series": y}))
         rule = Autoregression(
-            float(level.centre[0]), 0.0, float(level.spread[0]), np.empty(0), np.empty(0)
+            intercept=float(level.centre[0]),
+            persistence=0.0,
+            scale=float(level.spread[0]),
+            decay=np.empty(0),
+            ceiling=np.empty(0),
         )
-        return cls(rule, np.zeros(1), Scaling(*np.empty((4, 0))))
+        return cls(rule, start=np.zeros(1), scaling=Scaling.measure(pd.DataFrame()))
 
     @property
     def has_terms(self) -> bool:
@@ -106,5 +145,12 @@ class OwnHistory(NamedTuple):
         return residuals(self.rule, self.memories(y), np.array(y))
 
 
-def _terms(memories: Floats) -> Floats:
-    return np.column_stack([memories[:, LAST], np.log(memories[:, FIRST_VOLATILITY:])])
+def _rule(intercept: float, persistence: float, scale: float) -> Autoregression:
+    decay = 0.5 ** (1 / np.array(HALF_LIVES))
+    no_ceiling = np.full(len(decay), np.inf)
+    return Autoregression(intercept, persistence, float(scale), decay, no_ceiling)
+
+
+def _check_enough(n_values: int) -> None:
+    if n_values < _FEWEST_VALUES:
+        raise InputError("Own history needs at least four dates that each follow a known value.")

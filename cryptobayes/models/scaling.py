@@ -22,9 +22,11 @@ class Scaling(NamedTuple):
     @classmethod
     def measure(cls, frame: pd.DataFrame) -> Self:
         """Measure the columns, skipping missing values."""
-        centre, spread = frame.mean().to_numpy(float), frame.std(ddof=0).to_numpy(float)
-        for column in frame.columns[~(spread > 1e-12 * np.abs(centre))]:
-            raise InputError(f"{column!r} is constant over the modelled dates; drop it.")
+        centre = frame.mean().to_numpy(float)
+        spread = frame.std(ddof=0).to_numpy(float)
+        constant = frame.columns[~(spread > 1e-12 * np.abs(centre))]
+        if len(constant):
+            raise InputError(f"{constant[0]!r} is constant over the modelled dates; drop it.")
         return cls(centre, spread, frame.min().to_numpy(float), frame.max().to_numpy(float))
 
     def standardise(self, values: Floats) -> Floats:

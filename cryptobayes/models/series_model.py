@@ -1,4 +1,4 @@
-"""What the two models of a single series share: a response, lagged covariates and own history."""
+"""What the models of a single series share: a response, lagged covariates and own history."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -9,43 +9,46 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_count, label
-from cryptobayes.data.calendar import Calendar, DateLike
+from cryptobayes.data.calendar import DAY, Calendar, DateLike, parse_span
+from cryptobayes.data.covariate_process import CovariateProcess
 from cryptobayes.data.frames import checked_frame, checked_series
-from cryptobayes.data.sample import Sample, on_calendar, select_sample
+from cryptobayes.data.prices import Moves, positive
+from cryptobayes.data.revisions import check_overlap, check_price_overlap
+from cryptobayes.data.sample import MAX_GAP, Sample, Span, last_dates, select_periods, select_rows
 from cryptobayes.data.synthetic.surrogates import surrogate_series
-from cryptobayes.errors import InputError
+from cryptobayes.errors import InputError, warn_caller
 from cryptobayes.models.base import Model
 from cryptobayes.models.encoding import record
-from cryptobayes.models.future import CovariateProcess
 from cryptobayes.models.own_history import OwnHistory
 from cryptobayes.models.scaling import Scaling
 
 MAX_LAG = 1_000
-_MARGIN = 1.0  # standard deviations past the training range
 _TRENDING = 0.9  # autocorrelation
+_FEWEST_MOVES = 4
 
 
-@record("SeriesConstants")
+@record("SeriesConstants", added={"verbatim": True})
 class SeriesConstants(NamedTuple):
     """What is measured once on the training window."""
 
     covariates: Scaling
     persistence: Floats  # each covariate's autocorrelation
     history: OwnHistory
+    # The draws in files of format 1 saw the data as they stand: a holiday is a gap, no move spans a
+    # gap, a repeated close is exact, and the dates stop with the covariates.
+    verbatim: bool = False
 
     def carried(self, values: Floats) -> Floats:
-        """Standardise covariates for use at any date. Inside their training range, that is all.
+        """Standardise covariates for use at any date.
 
         An index in levels drifts ten or more standard deviations within a few years, and a slope
-        carried that far would swamp every other term. So values are held near the range. With own
-        history to rely on, a trending covariate that leaves it also fades to its training mean.
+        carried that far would swamp every other term. So past its training range a trending
+        covariate levels off, within one more standard deviation.
         """
         scaling = self.covariates
-        z, inside = map(scaling.standardise, (values, values.clip(scaling.lowest, scaling.highest)))
-        fades = (self.persistence > _TRENDING) & (len(self.history.rule.decay) > 0)
-        return np.clip(z, inside - _MARGIN, inside + _MARGIN) * np.exp(
-            -fades.astype(float) * (z - inside) ** 2
-        )
+        z = scaling.standardise(values)
+        inside = scaling.standardise(values.clip(scaling.lowest, scaling.highest))
+        return np.where(self.persistence > _TRENDING, inside + np.tanh(z - inside), z)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,12 +65,61 @@ class SeriesModel(Model):
         check_count(self.lag, "lag", 0, MAX_LAG)
         if not isinstance(self.own_history, bool):
             raise InputError(f"own_history must be True or False, not {self.own_history!r}.")
-        y = checked_series(self.y, "the response", dated=self._needs_calendar)
-        X = pd.DataFrame(index=y.index) if self.X is None else self.X
+        dated = self._needs_calendar
+        y = checked_series(self.y, "the response", dated=dated, intraday=None)
         object.__setattr__(self, "y", y)
-        object.__setattr__(self, "X", checked_frame(X, "X", dated=self._needs_calendar))
+        X = pd.DataFrame(index=y.index) if self.X is None else self.X
+        object.__setattr__(self, "X", checked_frame(X, "X", dated=dated, intraday=self._intraday))
         self.set_constants()
         _ = self.equations
+
+    # The data
+
+    @property
+    def is_price(self) -> bool:
+        """Whether ``y`` is a price, from which the modelled series is made."""
+        return False
+
+    def modelled_series(self) -> pd.Series:
+        """The series that is modelled, over all the dates of ``y``. By default it is ``y``."""
+        return self.on_calendar(self.y)
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        """That of ``y``."""
+        calendar = Calendar.infer(self.y.index, self._name)
+        return Calendar(calendar.step) if self._verbatim else calendar
+
+    def on_calendar(self, series: pd.Series) -> pd.Series:
+        """The series with NaN for each missing period, so that no shift joins distant dates."""
+        return series.reindex(self.calendar.complete(series.index, self._name))
+
+    @cached_property
+    def moves(self) -> Moves:
+        """Of ``y``, if it is a price."""
+        price = self.on_calendar(positive(self.y, *self._span))
+        return Moves.verbatim(price) if self._verbatim else Moves.of(price)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The response and the covariates over the modelled dates."""
+        if not self._needs_calendar:
+            return select_rows(self.modelled_series(), self.X, self._span)
+        if self.is_price:
+            self._check_moves()
+        return select_periods(
+            self.modelled_series(),
+            self.X,
+            self._span,
+            lag=self.lag,
+            calendar=self.calendar,
+            quoted=self.y.dropna().index,
+            max_gap=0 * DAY if self._verbatim else MAX_GAP,
+        )
+
+    @property
+    def dates(self) -> pd.Index:
+        return self.sample.dates
 
     def measure(self) -> SeriesConstants:
         return SeriesConstants(
@@ -76,57 +128,144 @@ class SeriesModel(Model):
             history=self.measure_history(),
         )
 
-    @cached_property
-    def sample(self) -> Sample:
-        """The response and the covariates over the modelled dates."""
-        quoted = self.y.dropna().index
-        return select_sample(self.modelled_series(), self.X, self.lag, self.start, self.end, quoted)
-
-    @property
-    def dates(self) -> pd.Index:
-        return self.sample.dates
-
-    def with_covariates(self, X: pd.DataFrame | None) -> Self:
-        return self.varied(X=X)
-
-    def with_surrogates(self, rng: np.random.Generator) -> Self:
-        return self.with_covariates(surrogate_series(self.sample.known, rng))
-
-    def updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
-        newer = checked_series(data, "the newer series")
-        y = newer.combine_first(self.y[self.y.index <= max([self.dates[-1], *newer.index[:1]])])
-        X = self.X if X is None else checked_frame(X, "the newer X").combine_first(self.X)
-        if (period := Calendar.infer(y.index, "the updated series").step) != self.sample.period:
-            raise InputError(
-                f"The newer data are {Calendar(period).name} ({period.freqstr}), but the model "
-                f"is {Calendar(self.sample.period).name} ({self.sample.period.freqstr})."
-            )
-        X = pd.DataFrame(X)[self.sample.known.columns]
-        return self.held(y=y, X=X, start=self.dates[0], end=None)
-
-    def describe_data(self) -> list[str]:
-        """The span and the timing, for the summary."""
-        lines = self.sample.describe()
-        if (
-            self.end is None
-            and self.sample.known.shape[1]
-            and (last := self.y.last_valid_index()) != self.dates[-1]
-        ):
-            lines.append(f"the response runs on to {label(last)}, but the covariates do not")
-        return lines
-
-    def extended(self, end: DateLike | None) -> Self:
-        _ = self.sample.period
-        return self.held(start=self.dates[0], end=end)
+    def measure_history(self) -> OwnHistory:
+        """The constants of the series' own past. By default, only its mean and sd."""
+        return OwnHistory.none(self.sample.response.to_numpy())
 
     @property
     def _needs_calendar(self) -> bool:
         return True
 
-    def modelled_series(self) -> pd.Series:
-        """The series that is modelled, over all the dates of ``y``. By default it is ``y``."""
-        return on_calendar(self.y, "the response")
+    @property
+    def _name(self) -> str:
+        return "the price" if self.is_price else "the response"
 
-    def measure_history(self) -> OwnHistory:
-        """The constants of the series' own past. By default, only its mean and sd."""
-        return OwnHistory.none(self.sample.response.to_numpy())
+    @property
+    def _verbatim(self) -> bool:
+        return getattr(self.constants, "verbatim", False)
+
+    @property
+    def _intraday(self) -> bool:
+        index = self.y.index
+        return isinstance(index, pd.DatetimeIndex) and not index.is_normalized
+
+    @property
+    def _span(self) -> Span:
+        return Span(*parse_span(self.start, self.end, intraday=self._intraday))
+
+    def _check_moves(self) -> None:
+        closes = self.y.loc[slice(*self._span)].dropna()
+        n_moves = np.count_nonzero(np.diff(closes))
+        if n_moves < _FEWEST_MOVES <= len(closes) - 1 and not self._verbatim:
+            name = "The price" if self.y.name is None else f"The price {self.y.name!r}"
+            raise InputError(
+                f"{name} is constant but for {n_moves} move(s) from {label(closes.index[0])} to "
+                f"{label(closes.index[-1])}: it is pegged or halted, and there is nothing to model."
+            )
+
+    # Its variants
+
+    def with_covariates(self, X: pd.DataFrame | None) -> Self:
+        return self.varied(X=X)
+
+    def with_surrogates(self, rng: np.random.Generator) -> Self:
+        surrogates = surrogate_series(self.sample.known, rng)
+        return self.varied(X=surrogates, start=self.start, end=self._last_date)
+
+    def extended(self, end: DateLike | None) -> Self:
+        _ = self.sample.period
+        return self.held(start=self.dates[0], end=end)
+
+    def updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
+        constants = self.constants._replace(verbatim=False) if self._verbatim else self.constants
+        updated = self.held(
+            y=self._updated_response(data),
+            X=self._updated_covariates(X),
+            start=self.dates[0],
+            end=None,
+            constants=constants,
+        )
+        if shortfall := updated._shortfall():
+            raise InputError(
+                f"{shortfall}, which is more than {MAX_GAP.days} days later. Pass newer values of "
+                "it in X, or carry it forward with cb.align(..., end=, max_gap=)."
+            )
+        return updated
+
+    @property
+    def _last_date(self) -> pd.Timestamp | None:
+        return self.dates[-1] if isinstance(self.dates, pd.DatetimeIndex) else None
+
+    def _updated_response(self, data: pd.Series) -> pd.Series:
+        calendar = self.sample.period
+        newer = checked_series(data, "the newer series", intraday=self._intraday)
+        if self.is_price:
+            check_price_overlap(self.y, newer, settled=self.dates[-1])
+        else:
+            check_overlap(self.y, newer, "the response", settled=self.dates[-1])
+        # Values that the model holds beyond its dates serve only to fill the time up to the newer.
+        y = newer.combine_first(self.y.loc[: max([self.dates[-1], *newer.index[:1]])])
+        if (found := Calendar.infer(y.index, "the updated series")).name != calendar.name:
+            raise InputError(f"The newer data are {found.name}, but the model is {calendar.name}.")
+        return y.rename(self.y.name)
+
+    def _updated_covariates(self, X: pd.DataFrame | None) -> pd.DataFrame:
+        older = pd.DataFrame(self.X)
+        if X is None:
+            return older
+        newer = checked_frame(X, "the newer X", intraday=self._intraday)
+        for name in older.columns.intersection(newer.columns):
+            # Its last values may have been carried forward, or been provisional.
+            settled = self.dates[-1] - MAX_GAP
+            check_overlap(older[name], newer[name], f"the covariate {name!r}", settled)
+        return newer.combine_first(older)[older.columns]
+
+    # Summaries and forecasts
+
+    def describe_data(self) -> list[str]:
+        """The span and the timing, for the summary."""
+        lines = self.sample.describe()
+        if self.is_price:
+            lines += self._describe_moves()
+        if shortfall := self._shortfall():
+            lines.append(f"{shortfall}, so the later dates are left out")
+        elif self._needs_calendar:
+            ends = last_dates(pd.DataFrame(self.X).loc[: self.dates[-1]])
+            if len(late := ends[ends < self.dates[-1]]):
+                names = ", ".join(f"{name!r} ({label(date)})" for name, date in late.items())
+                lines.append(f"ending early, and at their expected values since: {names}")
+        return lines
+
+    def _describe_moves(self) -> list[str]:
+        moves = self.moves
+        counts = {
+            "closes count as missing, as the price was halted": moves.halted,
+            "closes repeat the last, and count as moves within a tick": moves.returns.notna()
+            & (moves.within_tick != 0),
+            "moves span missing closes": moves.periods > 1,
+        }
+        totals = {text: flags[self.dates].sum() for text, flags in counts.items()}
+        return [f"{total:,} {text}" for text, total in totals.items() if total]
+
+    def _shortfall(self) -> str:
+        """Names the covariate that keeps the modelled dates from reaching the last response."""
+        if self.end is not None or self._last_date is None or self.sample.known.empty:
+            return ""
+        last = self.y.last_valid_index()
+        name, ends = next(iter(last_dates(self.X).items()))
+        if self.dates[-1] >= last or ends >= last:
+            return ""
+        return (
+            f"The covariate {name!r} ends on {label(ends)}, but {self._name} runs to {label(last)}"
+        )
+
+    def forecast_dates(self, h: int) -> pd.DatetimeIndex:
+        """The ``h`` dates after the last modelled one."""
+        dates = self.sample.period.after(self.dates[-1], h)
+        if shortfall := self._shortfall():
+            warn_caller(
+                f"{shortfall}. So this forecast is for {label(dates[0])} on, and has not seen the "
+                "later values. Pass newer covariates, or set end= if that is what you want.",
+                UserWarning,
+            )
+        return dates

@@ -15,6 +15,10 @@ from cryptobayes.errors import InputError
         ("W-FRI", "weekly"),
         ("ME", "monthly"),
         ("BMS", "monthly"),
+        ("QS-JAN", "quarterly"),
+        ("YE-DEC", "annual"),
+        ("h", "hourly"),
+        ("15min", "15-minute"),
     ],
 )
 def test_a_calendar_is_found_despite_holes(code, name):
@@ -62,3 +66,17 @@ def test_a_span_includes_all_that_its_ends_name(value, first, last):
 def test_a_bad_span(start, end, message):
     with pytest.raises(InputError, match=message):
         parse_span(start, end)
+
+
+def test_a_long_closure_is_missing_data_and_a_short_one_a_holiday():
+    weekdays = pd.bdate_range("2020", periods=60)
+    dates = weekdays.delete([5, *range(20, 30)])
+    assert list(Calendar.infer(dates, "x").complete(dates, "x")) == list(weekdays.delete(5))
+
+
+def test_a_moved_friday_keeps_its_date_and_a_missing_one_is_added():
+    fridays = pd.date_range("2024-03-01", periods=9, freq="W-FRI")
+    moved = fridays.where(fridays != "2024-03-29", pd.Timestamp("2024-03-28"))
+    calendar = Calendar.infer(moved.delete(6), "x")
+    assert list(calendar.complete(moved.delete(6), "x")) == list(moved)
+    assert list(calendar.before(moved[4], 2)) == list(fridays[2:4])

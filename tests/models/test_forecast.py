@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import cryptobayes as cb
-from cryptobayes.models.future import CovariateProcess
+from cryptobayes.data.covariate_process import CovariateProcess
 from cryptobayes.models.nhpg.forecast import RegimeForecast
 from tests.support import assert_mean, noise_frame, quick_fit, small_panel, switching_series
 
@@ -93,16 +93,6 @@ def test_portfolios_and_updates_of_a_panel():
         forecast.portfolio({"DOGE": 1})
 
 
-def test_far_from_their_range_covariates_are_held_and_trending_ones_fade():
-    mixed = X.assign(b=X["b"].cumsum() + np.arange(len(X)))
-    z = (mixed - mixed[:-1].mean()) / mixed[:-1].std(ddof=0)
-    far = 1e4 + mixed.to_numpy()[:1]
-    for own_history, trending in ((True, 0), (False, z["b"][:-1].max() + 1)):
-        carried = cb.NHPG(Y, mixed, own_history=own_history).constants.carried
-        np.testing.assert_allclose(carried(mixed.to_numpy()[:-1]), z[:-1])
-        np.testing.assert_allclose(carried(far), [[z["a"][:-1].max() + 1, trending]])
-
-
 @pytest.mark.parametrize("kind", [cb.Logit, cb.NHPG])
 def test_a_forecast_starts_from_a_last_price_that_follows_a_gap(kind):
     forecast = quick_fit(kind.from_prices(PRICE.drop(PRICE.index[-2]), X), 20).forecast(seed=1)
@@ -111,8 +101,8 @@ def test_a_forecast_starts_from_a_last_price_that_follows_a_gap(kind):
 
 
 def test_update_keeps_the_calendar_and_the_prices_that_waited_for_covariates():
-    fit = quick_fit(cb.NHPG.from_prices(PRICE[:-5], X[:-8]), 10)
-    assert "but the covariates do not" in repr(fit)
-    assert fit.update(PRICE[-5:], X[-8:]).model.sample.response.notna().all()
-    with pytest.raises(cb.InputError, match=r"are daily .* model is weekly"):
+    fit = quick_fit(cb.NHPG.from_prices(PRICE[:-5], X[:-18]), 10)
+    assert "'a' ends on 2020-04-11, but the price runs to 2020-04-24" in repr(fit)
+    assert fit.update(PRICE[-5:], X[-18:]).model.sample.response.notna().all()
+    with pytest.raises(cb.InputError, match="are daily, but the model is weekly"):
         quick_fit(cb.NHPG.from_prices(PRICE[:100].asfreq("W")), 10).update(PRICE)

@@ -11,9 +11,9 @@ from cryptobayes.analysis.backtests.baselines import Predictive, garch_t, random
 from cryptobayes.analysis.backtests.scoring import MODEL, Scoring
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_storage
+from cryptobayes.data.covariate_process import CovariateProcess
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting.fit import Fit
-from cryptobayes.models.future import CovariateProcess
 from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.models.series_model import SeriesModel
 
@@ -25,12 +25,13 @@ def _forecasts(
     fit: Fit[NHPG], later: NHPG, origins: int, horizons: list[int], rng: np.random.Generator
 ) -> dict[tuple[str, int], pd.DataFrame]:
     first = len(fit.model.dates) - 1
-    levels = (later.y if later.response == "level" else np.log(later.y.where(later.y > 0))).reindex(
-        later.dates
-    )
-    steps = levels.diff() if later.response != "log_return" else later.sample.response
-    changes, levels = steps.to_numpy(), levels.to_numpy()
-    past, following = changes[: first + 1], changes[first + 1 : first + 1 + origins]
+    levels = (later.moves.log_price if later.is_price else later.y).reindex(later.dates).to_numpy()
+    if later.is_price:
+        changes = later.moves.returns[later.dates].to_numpy()
+    else:
+        changes = np.diff(levels, prepend=np.nan)
+    past = changes[: first + 1]
+    following = changes[first + 1 : first + 1 + origins]
     check_storage(origins * _PATHS * (len(horizons) + 3), "The paths between two refits")
     views = {
         MODEL: _predictive(fit, later, first + np.arange(origins), horizons, rng),
@@ -61,12 +62,14 @@ def _garch(
     rng: np.random.Generator,
 ) -> Predictive:
     """GARCH on the changes of a price. Any other series may revert, so it gets an AR(1) mean."""
-    last, pull = np.append(np.nan, levels[:-1]), 0.0
-    if model.response == "level":
+    last = np.append(np.nan, levels[:-1])
+    pull = 0.0
+    if not model.is_price:
         known = np.flatnonzero(np.isfinite(changes[: first + 1]))
         pull = np.clip(np.polyfit(last[known], changes[known], 1)[0], -2, 0)
         changes = changes - pull * last
-    past, following = changes[: first + 1], changes[first + 1 : first + 1 + origins]
+    past = changes[: first + 1]
+    following = changes[first + 1 : first + 1 + origins]
     view = garch_t(past, following, horizons, _PATHS, rng, persistence=1 + pull)
     reversion = np.outer(levels[first : first + origins], (1 + pull) ** np.array(horizons) - 1)
     return view._replace(totals=view.totals + reversion[..., None])
@@ -75,10 +78,8 @@ def _garch(
 def _predictive(
     fit: Fit[NHPG], later: NHPG, origins: np.ndarray, horizons: list[int], rng: np.random.Generator
 ) -> Predictive:
-    posterior, process = (
-        fit.thinned(_PATHS).posterior,
-        CovariateProcess.measure(fit.model.sample.known),
-    )
+    posterior = fit.thinned(_PATHS).posterior
+    process = CovariateProcess.measure(fit.model.sample.known)
     recent = later.sample.recent(origins)
     totals, densities = [], []
     for draw in later.each_draw(posterior):

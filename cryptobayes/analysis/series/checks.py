@@ -65,26 +65,24 @@ def predictive_check(
         A ``p`` near 0 or 1 marks something that the model cannot produce.
     """
     check_fit(fit, SeriesModel)
-    model, tree = fit.model, fit.posterior_predictive(draws, seed=seed)
+    model = fit.model
+    tree = fit.posterior_predictive(draws, seed=seed)
     statistics = statistics or (EVENT_STATISTICS if isinstance(model, Logit) else RETURN_STATISTICS)
 
-    def series(group: str) -> Floats:
+    def evaluated(group: str) -> Floats:
+        """The statistics of each series in a group, by (series, statistic)."""
         (values,) = tree[group].to_dataset().values()
-        on_calendar = values.reindex(date=model.dates).to_numpy().reshape(-1, len(model.dates))
-        return (
-            np.diff(on_calendar) if getattr(model, "response", "") == "log_price" else on_calendar
-        )
+        series = values.reindex(date=model.dates).to_numpy().reshape(-1, len(model.dates))
+        if getattr(model, "response", "") == "log_price":
+            series = np.diff(series)
+        with np.errstate(all="ignore"):
+            return np.array(
+                [np.apply_along_axis(each, -1, series) for each in statistics.values()]
+            ).T
 
-    observed, replicated = series("observed_data"), series("posterior_predictive")
-    with np.errstate(all="ignore"):
-        ours, theirs = (
-            np.array([np.apply_along_axis(each, -1, x) for each in statistics.values()]).T
-            for x in (observed, replicated)
-        )
-    table = summarise(
-        by_draw(theirs, tree["posterior"].to_dataset(), statistic=list(statistics)),
-        (0.05, 0.5, 0.95),
-    )
-    table["mean"] = ours[0]
-    p = ((theirs > ours) + 0.5 * (theirs == ours)).mean(axis=0)
-    return table.rename(columns={"mean": "observed"}).assign(p=p)
+    (observed,) = evaluated("observed_data")
+    replicated = evaluated("posterior_predictive")
+    labelled = by_draw(replicated, tree["posterior"].to_dataset(), statistic=list(statistics))
+    table = summarise(labelled, (0.05, 0.5, 0.95)).drop(columns="mean")
+    table.insert(0, "observed", observed)
+    return table.assign(p=((replicated > observed) + 0.5 * (replicated == observed)).mean(axis=0))

@@ -21,7 +21,7 @@ class _Group(NamedTuple):
 
 
 def modes(fit: Fit[NHPG]) -> pd.DataFrame:
-    """Group the draws by how their states carve up the calendar, the heaviest mode first.
+    """Group the draws by how their states divide the calendar, the heaviest mode first.
 
     Returns
     -------
@@ -57,7 +57,7 @@ def modes(fit: Fit[NHPG]) -> pd.DataFrame:
 
 
 def _grouped(items: Iterable[_Group]) -> tuple[list[_Group], list[int]]:
-    """The modes, and which of them each item joined: -1 if there was no room for another."""
+    """The modes, and which of them each item joined: -1 if there are too many for another."""
     groups: list[_Group] = []
     members = []
     for item in items:

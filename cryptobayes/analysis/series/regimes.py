@@ -11,6 +11,7 @@ from cryptobayes.checks import check_choice
 from cryptobayes.models.draws import DRAW_DIMS, Draw, by_draw, summarise
 from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.nhpg.model import NHPG
+from cryptobayes.samplers.kernels.nhpg.filtering import smoothed
 
 type Kind = Literal["predicted", "filtered", "smoothed"]
 
@@ -64,10 +65,12 @@ def durations(fit: Fit[NHPG]) -> pd.DataFrame:
     state. Its mean is infinite if a state is hardly ever left, so the table gives quantiles.
     """
     check_fit(fit, NHPG)
-    model, posterior, values = fit.model, fit.posterior, []
+    model, posterior = fit.model, fit.posterior
+    values = []
     for draw in model.each_draw(posterior):
-        here = model.state_probabilities(draw, "smoothed") + np.finfo(float).tiny
-        leaving = 1 - np.diagonal(model.run_filter(draw).transition)[1:]
+        filtered = model.run_filter(draw)
+        here = smoothed(filtered).T + np.finfo(float).tiny
+        leaving = 1 - np.diagonal(filtered.transition)[1:]
         chance = np.average(leaving, axis=0, weights=here[:-1])
         values.append([1 / np.maximum(chance, np.finfo(float).eps), here.mean(axis=0)])
     draws = by_draw(values, posterior, measure=["duration", "occupancy"], state=range(model.states))

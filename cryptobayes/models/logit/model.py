@@ -4,7 +4,7 @@ event_t ~ Bernoulli(logistic(b_0 + own volatility_{t-1} v + x_{t-lag} (included 
 """
 
 import itertools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,12 +16,11 @@ from scipy.special import expit
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import label
-from cryptobayes.data.sample import log_prices, on_calendar
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import Draw, by_draw
 from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.future import continuations, covariate_paths, future_dates
+from cryptobayes.models.future import continuations, covariate_paths
 from cryptobayes.models.logit.forecast import EventForecast
 from cryptobayes.models.logit.priors import LogitPriors
 from cryptobayes.models.own_history import VOLATILITY_TERMS, OwnHistory
@@ -29,6 +28,7 @@ from cryptobayes.models.priors import check_priors
 from cryptobayes.models.scaling import in_raw_units
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.base import KernelStep
+from cryptobayes.samplers.kernels.nhpg.history import FIRST_VOLATILITY
 from cryptobayes.samplers.regression.steps import PolyaGammaStep, ReversibleJumpStep
 
 # A return of exactly the threshold is an event, however the division rounds.
@@ -79,6 +79,8 @@ class Logit(SeriesModel):
 
     def __post_init__(self) -> None:
         check_priors(self.priors, LogitPriors)
+        if not isinstance(self.threshold, int | float | np.number | None):
+            raise InputError(f"threshold must be a number such as 0.04: {self.threshold!r}.")
         if self.threshold is None and self.own_history:
             raise InputError("own_history needs prices; use Logit.from_prices.")
         super().__post_init__()
@@ -104,7 +106,8 @@ class Logit(SeriesModel):
     @cached_property
     def equations(self) -> tuple[Equation]:
         fixed = {"intercept": self.priors.intercept_sd}
-        fixed |= dict.fromkeys(VOLATILITY_TERMS * self.own_history, self.priors.volatility_sd)
+        if self.own_history:
+            fixed |= dict.fromkeys(VOLATILITY_TERMS, self.priors.volatility_sd)
         columns = list(self.sample.known)
         return (
             Equation.build("logit", fixed, columns, self.priors.slab_sd, self.priors.selection),
@@ -123,28 +126,25 @@ class Logit(SeriesModel):
 
     @property
     def _needs_calendar(self) -> bool:
-        return self.lag > 0 or self.threshold is not None
+        return self.lag > 0 or self.is_price
 
-    @cached_property
-    def _log_returns(self) -> pd.Series:
-        return log_prices(self.y, self.start, self.end).diff()
+    @property
+    def is_price(self) -> bool:
+        return self.threshold is not None
 
     def modelled_series(self) -> pd.Series:
-        events = self.y if self.simulated is None else self.simulated
         if self.threshold is not None and self.simulated is None:
-            if not isinstance(self.threshold, int | float | np.number):
-                raise InputError(f"threshold must be a number such as 0.04: {self.threshold!r}.")
-            reached = np.expm1(self._log_returns) >= self.threshold - _ROUNDING
-            return reached.astype(float).where(self._log_returns.notna())
-        for date, value in events[events.notna() & ~events.isin([0, 1])].items():
+            # The move across a missing close is no one period's, and so no event.
+            log_return = self.moves.log_price.diff()
+            reached = np.expm1(log_return) >= self.threshold - _ROUNDING
+            return reached.astype(float).where(log_return.notna())
+        events = self.y if self.simulated is None else self.simulated
+        if len(bad := events[events.notna() & ~events.isin([0, 1])]):
             raise InputError(
-                f"Events must be 0 or 1, but {label(date)} is {value:g}. "
+                f"Events must be 0 or 1, but {label(bad.index[0])} is {bad.iloc[0]:g}. "
                 "For prices, use Logit.from_prices."
             )
-        if self._needs_calendar:
-            return on_calendar(events, "the response")
-        # Plain rows, whether or not their index happens to carry a frequency.
-        return events.set_axis(pd.Index(events.index.to_numpy(), name=events.index.name)).dropna()
+        return self.on_calendar(events) if self._needs_calendar else events.dropna()
 
     @cached_property
     def events(self) -> pd.Series:
@@ -153,7 +153,7 @@ class Logit(SeriesModel):
 
     def _split_returns(self) -> tuple[Floats, Floats]:
         """The log returns before the modelled dates, and over them."""
-        returns = self._log_returns.loc[: self.dates[-1]].to_numpy()
+        returns = self.moves.returns.loc[: self.dates[-1]].to_numpy()
         return returns[: -len(self.dates)], returns[-len(self.dates) :]
 
     def measure_history(self) -> OwnHistory:
@@ -162,7 +162,7 @@ class Logit(SeriesModel):
             how_often = "always" if self.events.any() else "never"
             raise InputError(f"The event {how_often} happens over the modelled dates.{hint}")
         if self.own_history:
-            return OwnHistory.measure(*self._split_returns())
+            return OwnHistory.of_returns(*self._split_returns())
         return OwnHistory.none(self.events.to_numpy())
 
     @cached_property
@@ -170,7 +170,7 @@ class Logit(SeriesModel):
         """The standardised own-volatility terms of each modelled date, and of the next."""
         if not self.own_history:
             return np.empty((len(self.dates) + 1, 0))
-        return self.constants.history.terms(self._split_returns()[1])[:, 1:]
+        return self.constants.history.terms(self._split_returns()[1])[:, FIRST_VOLATILITY:]
 
     def design_rows(self, volatility: Floats, covariates: Floats) -> Floats:
         constants = self.constants
@@ -193,9 +193,10 @@ class Logit(SeriesModel):
         return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.describe_data()]
 
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
-        own, covariates = self.constants.history.scaling, self.constants.covariates
-        centre = np.concatenate([own.centre[1:], covariates.centre])
-        spread = np.concatenate([own.spread[1:], covariates.spread])
+        own = self.constants.history.scaling
+        covariates = self.constants.covariates
+        centre = np.concatenate([own.centre[FIRST_VOLATILITY:], covariates.centre])
+        spread = np.concatenate([own.spread[FIRST_VOLATILITY:], covariates.spread])
         standardised = self.equations[0].standardised(posterior)
         raw = in_raw_units(standardised.to_numpy(), centre, spread)
         return posterior.assign(logit_coefficient=standardised.copy(data=raw))
@@ -230,7 +231,7 @@ class Logit(SeriesModel):
         return response[~np.isnan(response)].astype(int)
 
     def with_response(self, response: Floats) -> Self:
-        return replace(self, simulated=pd.Series(response, self.dates))
+        return self.held(simulated=pd.Series(response, self.dates))
 
     def simulate_ahead(
         self,
@@ -239,7 +240,7 @@ class Logit(SeriesModel):
         covariates: pd.DataFrame | None,
         rng: np.random.Generator,
     ) -> EventForecast:
-        dates = future_dates(self.dates[-1], self.sample.period, h)
+        dates = self.forecast_dates(h)
         paths = zip(
             continuations(self.volatility, 1, h, rng),
             covariate_paths(self.sample, dates, covariates, rng),

@@ -1,5 +1,6 @@
 """From a series in the user's units to the kernels' arrays, and back."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cryptobayes.arrays import Flags, Floats, Ints
+from cryptobayes.errors import InputError
 from cryptobayes.models.scaling import in_raw_units
 from cryptobayes.models.series_model import SeriesConstants
 from cryptobayes.samplers.kernels.nhpg.simulation import (
@@ -129,6 +131,8 @@ class RegimeDesign:
 
 def locate(terms: Mapping[str, Sequence[str]], row: Sequence[str]) -> Columns:
     """Find each equation's ``terms`` among the names of a date's ``row``."""
+    if twice := [name for name, count in Counter(row).items() if count > 1]:
+        raise InputError(f"The model adds its own {twice[0]!r} term. Rename or drop that column.")
     return Columns(
         **{
             equation: np.array([row.index(term) for term in names], np.int64)

@@ -10,6 +10,9 @@ from cryptobayes.errors import InputError
 from cryptobayes.models.draws import DRAW_DIMS
 from cryptobayes.models.forecast import Forecast
 
+# A price beyond this is infinite in all but name. Holding it there keeps quantiles and sums finite.
+_LARGEST_LOG_PRICE = 300.0
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegimeForecast(Forecast):
@@ -37,8 +40,8 @@ class RegimeForecast(Forecast):
         log_price = self.draws
         if self.draws.name == "log_return":
             log_price = np.log(self.last) + self.draws.cumsum("date")
-        with np.errstate(over="ignore"):
-            return self.draws.copy(data=np.exp(log_price.to_numpy())).rename("price")
+        prices = np.exp(log_price.to_numpy().clip(max=_LARGEST_LOG_PRICE))
+        return self.draws.copy(data=prices).rename("price")
 
     @property
     def cumulative_returns(self) -> xr.DataArray:

@@ -5,8 +5,8 @@ P(s_t = k | s_{t-1} = k)   = logistic(x_{t-1} β_k)
 P(s_t = j | it leaves k)   = destination[k, j]
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -17,17 +17,17 @@ import xarray as xr
 
 from cryptobayes.arrays import Floats, Ints
 from cryptobayes.checks import check_choice, check_count
-from cryptobayes.data.sample import log_prices
+from cryptobayes.data.prices import within_tick
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import Draw, by_draw
 from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.future import covariate_paths, future_dates
+from cryptobayes.models.future import covariate_paths
 from cryptobayes.models.nhpg import graph
 from cryptobayes.models.nhpg.design import RegimeDesign, locate
 from cryptobayes.models.nhpg.forecast import RegimeForecast
 from cryptobayes.models.nhpg.priors import NHPGPriors
-from cryptobayes.models.nhpg.states import order_states
+from cryptobayes.models.nhpg.states import label_by_dates, order_states
 from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory
 from cryptobayes.models.priors import check_priors
 from cryptobayes.models.series_model import SeriesModel
@@ -47,7 +47,7 @@ class NHPG(SeriesModel):
     Parameters
     ----------
     y
-        A daily, business-day, weekly or monthly series. A missing value or date has no
+        A series on any calendar from intraday to annual. A missing value or date has no
         emission, while the chain moves on.
     X
         Candidate covariates by date, in any units.
@@ -96,11 +96,10 @@ class NHPG(SeriesModel):
         check_count(self.states, "states", 2, MAX_STATES)
         check_choice(self.response, "response", ("level", "log_return", "log_price"))
         check_priors(self.priors, NHPGPriors)
-        of_price = self.response != "level"
-        tuned = of_price and self.own_history
+        tuned = self.is_price and self.own_history
         object.__setattr__(self, "tails", self.tails or ("student" if tuned else "normal"))
         object.__setattr__(self, "scale", self.scale or ("volatility" if tuned else "constant"))
-        priors = self.priors.completed(of_price=of_price, own_history=self.own_history)
+        priors = self.priors.completed(response=self.response, own_history=self.own_history)
         object.__setattr__(self, "priors", priors)
         check_choice(self.tails, "tails", ("normal", "student"))
         check_choice(self.scale, "scale", ("constant", "volatility"))
@@ -132,6 +131,8 @@ class NHPG(SeriesModel):
 
     def _mean_equation(self) -> Equation:
         always = {"intercept": self._prior("intercept_sd")}
+        if self.priors.drift_sd is not None:
+            always["intercept"] = self.priors.drift_sd / np.sqrt(self.calendar.periods_per_year)
         if self.own_history:
             always[LAG_TERM] = self._prior("intercept_sd")
         candidates = self._candidates(self.mean_terms, "mean_terms")
@@ -188,16 +189,26 @@ class NHPG(SeriesModel):
 
     # The data
 
+    @property
+    def is_price(self) -> bool:
+        return self.response != "level"
+
     def modelled_series(self) -> pd.Series:
-        if self.response == "level":
-            return super().modelled_series()
-        logs = log_prices(self.y, self.start, self.end)
-        return logs.diff() if self.response == "log_return" else logs
+        if self.response == "log_return":
+            return self.moves.returns
+        if self.response == "log_price":
+            return self.moves.log_price + self.moves.within_tick
+        y = super().modelled_series()
+        if self.scale == "constant" or self._verbatim:
+            return y
+        # A moving scale would shrink to nothing on exact ties: repeated levels, or zero changes.
+        return y + within_tick(y).where(y == 0, within_tick(y.diff()))
 
     def measure_history(self) -> OwnHistory:
         if not self.own_history:
             return super().measure_history()
-        return OwnHistory.measure(self.sample.earlier.to_numpy(), self.sample.response.to_numpy())
+        measure = OwnHistory.of_returns if self.response == "log_return" else OwnHistory.of_levels
+        return measure(self.sample.earlier.to_numpy(), self.sample.response.to_numpy())
 
     @cached_property
     def design(self) -> RegimeDesign:
@@ -249,6 +260,9 @@ class NHPG(SeriesModel):
         filtered = self.run_filter(draw)
         return (smoothed(filtered) if kind == "smoothed" else getattr(filtered.forward, kind)).T
 
+    def _smoothed(self, posterior: xr.Dataset) -> Iterator[Floats]:
+        return (smoothed(self.run_filter(draw)) for draw in self.each_draw(posterior))
+
     def state_means(self, draw: Draw) -> Floats:
         """Each state's regression (date, state) in the series' units; NaN with no emission."""
         data = self.design.observed
@@ -277,6 +291,8 @@ class NHPG(SeriesModel):
 
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         posterior = order_states(posterior)
+        if "inference_library" in posterior.attrs:
+            posterior = label_by_dates(posterior, self._smoothed)
         mean, stay = (equation.standardised(posterior) for equation in self.equations)
         raw_mean = self.design.raw_mean(mean.to_numpy())
         raw_stay = self.design.per_raw_unit(stay.to_numpy(), self.design.columns.transition)
@@ -307,13 +323,12 @@ class NHPG(SeriesModel):
     def with_response(self, response: Floats) -> Self:
         y = pd.Series(response, self.dates)
         if self.response == "log_return":
-            base = np.log(self.y.loc[: self.dates[0]].iloc[-2])
-            y = (base + y.fillna(0).cumsum()).where(self.y.reindex(self.dates).notna())
-        if self.response != "level":
+            y = self.moves.log_prices_of(y)
+        if self.is_price:
             with np.errstate(over="raise", under="raise"):
                 y = np.exp(y)
         y = pd.concat([self.y[self.y.index < self.dates[0]], y])
-        return replace(self, y=y, start=self.dates[0], end=self.dates[-1])
+        return self.held(y=y, start=self.dates[0], end=self.dates[-1])
 
     def simulate_ahead(
         self,
@@ -322,16 +337,18 @@ class NHPG(SeriesModel):
         covariates: pd.DataFrame | None,
         rng: np.random.Generator,
     ) -> RegimeForecast:
-        dates = future_dates(self.dates[-1], self.sample.period, h)
+        dates = self.forecast_dates(h)
         paths = covariate_paths(self.sample, dates, covariates, rng)
-        draws, last = self.each_draw(posterior), np.array([len(self.dates) - 1])
-        pairs = [self.continue_from(draw, last, next(paths)[None], rng) for draw in draws]
+        origin = np.array([len(self.dates) - 1])
+        pairs = [
+            self.continue_from(draw, origin, next(paths)[None], rng)
+            for draw in self.each_draw(posterior)
+        ]
         y, states = map(np.concatenate, zip(*pairs, strict=True))
-        is_price = self.response != "level"
         return RegimeForecast(
-            by_draw(y, posterior, date=dates).rename(self.response if is_price else "y"),
-            by_draw(states, posterior, date=dates).rename("state"),
-            self.states,
-            float(self.y[self.dates[-1]]),
-            is_price,
+            draws=by_draw(y, posterior, date=dates).rename(self.response if self.is_price else "y"),
+            states=by_draw(states, posterior, date=dates).rename("state"),
+            n_states=self.states,
+            last=float(self.y[self.dates[-1]]),
+            from_prices=self.is_price,
         )

@@ -6,8 +6,27 @@ from typing import Any, Self
 from cryptobayes.models.encoding import record
 from cryptobayes.models.priors import Priors, Selection
 
+_GENERAL = {
+    "intercept_sd": 10.0,
+    "mean_slab_sd": 10.0,
+    "variance_shape": 1.0,
+    "variance_scale": 0.01,
+    "transition_intercept_sd": 3.0,
+    "volatility_sd": 1.0,
+    "allow_for_persistence": False,
+}
+_OF_A_PRICE = {
+    "intercept_sd": 0.5,
+    "variance_shape": 2.0,
+    "variance_scale": 0.2,
+    "transition_intercept_sd": 1.5,
+    "volatility_sd": 0.5,
+    "allow_for_persistence": True,
+}
+_OF_RETURNS = {"intercept_sd": 0.15, "drift_sd": 1.0}
 
-@record("NHPGPriors")
+
+@record("NHPGPriors", added={"drift_sd": None})
 @dataclass(frozen=True, kw_only=True)
 class NHPGPriors(Priors):
     """Priors of :class:`NHPG`, for the standardised response and standardised terms.
@@ -18,8 +37,11 @@ class NHPGPriors(Priors):
 
     Parameters
     ----------
-    intercept_sd : 0.5, 10
+    intercept_sd : 0.15 for log returns or 0.5 for log prices, 10
         The sd of each state's intercept and own lag, in units of that state's σ.
+    drift_sd : 1 for log returns, unless ``intercept_sd`` is given
+        Replaces that for the intercept: the sd of a state's drift, as a Sharpe ratio per year. It
+        keeps a young coin's first rally or slump from being carried into every forecast.
     mean_slab_sd : 1 with own history, else 10
         The same for an included covariate.
     variance_shape, variance_scale : (2, 0.2), (1, 0.01)
@@ -43,6 +65,7 @@ class NHPGPriors(Priors):
     """
 
     intercept_sd: float | None = None
+    drift_sd: float | None = None
     mean_slab_sd: float | None = None
     variance_shape: float | None = None
     variance_scale: float | None = None
@@ -57,17 +80,13 @@ class NHPGPriors(Priors):
     mean: Selection = Selection()
     transition: Selection = Selection()
 
-    def completed(self, *, of_price: bool, own_history: bool) -> Self:
-        """These priors with every None replaced by its default."""
-        defaults: dict[str, tuple[Any, Any]] = {
-            "intercept_sd": (0.5, 10.0),
-            "mean_slab_sd": (1.0, 1.0 if own_history else 10.0),
-            "variance_shape": (2.0, 1.0),
-            "variance_scale": (0.2, 0.01),
-            "transition_intercept_sd": (1.5, 3.0),
-            "volatility_sd": (0.5, 1.0),
-            "allow_for_persistence": (True, False),
-        }
-        case = 0 if of_price and own_history else 1
-        unset = (name for name in defaults if getattr(self, name) is None)
-        return replace(self, **{name: defaults[name][case] for name in unset})
+    def completed(self, *, response: str, own_history: bool) -> Self:
+        """These priors with every None replaced by its default for such a model."""
+        defaults: dict[str, Any] = dict(_GENERAL)
+        if own_history:
+            defaults["mean_slab_sd"] = 1.0
+        if own_history and response != "level":
+            defaults |= _OF_A_PRICE
+        if own_history and response == "log_return" and self.intercept_sd is None:
+            defaults |= _OF_RETURNS
+        return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
