@@ -31,6 +31,16 @@ def test_levels_stay_and_a_zero_block_size_is_carried_over(tmp_path):
         regime_covariates(tmp_path / "gold.csv")
 
 
+def test_an_end_on_sunday_carries_fridays_values(tmp_path):
+    days = pd.date_range("2024-01-01", "2024-01-07", name="date")
+    for name, stem in FILES.items():
+        series = pd.Series(np.arange(1.0, 8.0), days, name="value")
+        series[: 7 if name in ("hash", "block") else 5].to_csv(tmp_path / f"{stem}.csv")
+    frame = regime_covariates(tmp_path, end="2024-01-07")
+    assert frame.index[-1] == days[-1]
+    assert frame.iloc[-1].tolist() == pytest.approx([5] * 12 + [1 / 6] * 2)
+
+
 @pytest.mark.parametrize(
     ("coin", "start", "end"),
     [("btc", "2014-01-01", "2024-12-31"), ("eth", "2015-08-01", "2022-09-14")],
