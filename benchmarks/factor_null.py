@@ -23,7 +23,8 @@ PLANTED = {"daily": 0.008, "weekly": 0.06}
 
 
 def without_alphas(panel: cb.Panel) -> cb.Panel:
-    returns, block = panel.returns.copy(), (panel.dates - panel.dates[0]).days // 30
+    returns = panel.returns.copy()
+    block = (panel.dates - panel.dates[0]).days // 30
     for rows in pd.Series(returns).groupby(block[panel.periods]).indices.values():
         Z = panel.instruments[rows]
         returns[rows] -= Z @ np.linalg.lstsq(Z.T @ Z, Z.T @ returns[rows], 1e-10)[0]
@@ -37,7 +38,8 @@ def resampled(panel: cb.Panel, rng: np.random.Generator) -> cb.Panel:
 def with_noise(panel: cb.Panel, rng: np.random.Generator, periods: np.ndarray) -> cb.Panel:
     """Those periods, in which `fb_likes`, which has too little data, becomes the group "random"."""
     index = np.concatenate([np.arange(*panel.bounds[t : t + 2]) for t in periods])
-    whole, column = panel.contents, panel.characteristics.index("fb_likes")
+    whole = panel.contents
+    column = panel.characteristics.index("fb_likes")
     rows = whole.sections.used.take(index)
     rows = rows._replace(date=panel.dates.to_numpy().repeat(np.diff(panel.bounds)[periods]))
     rows.instruments[:, 1 + column] = rng.uniform(-0.5, 0.5, len(index))
@@ -62,33 +64,38 @@ def findings(panel: cb.Panel, rng: np.random.Generator, draws: int) -> tuple[pd.
 
 
 def alpha_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
-    rng, null = np.random.default_rng(1), without_alphas(real_panel(vendor, frequency))
+    rng = np.random.default_rng(1)
+    null = without_alphas(real_panel(vendor, frequency))
     models = (cb.IPCA(resampled(null, rng), 8) for _ in range(replicates))
     alpha = np.array([probabilities(model, rng)["alpha"] for model in models])
     panel = resampled(null, rng)
     skewness = panel.instruments[:, 1 + panel.characteristics.index("rskew")]
-    planted = findings(panel.with_returns(panel.returns + PLANTED[frequency] * skewness), rng, 99)
+    probability, p_value = findings(
+        panel.with_returns(panel.returns + PLANTED[frequency] * skewness), rng, 99
+    )
     figures = {
         "replicates": replicates,
         "alpha groups": alpha.size,
         "share above 0.9": (alpha > 0.9).mean(),
         "mean probability": alpha.mean(),
-        "planted, probability": planted[0]["alpha", "speculative"],
-        "planted, p": planted[1]["speculative"],
+        "planted, probability": probability["alpha", "speculative"],
+        "planted, p": p_value["speculative"],
     }
     return pd.Series(figures, name=f"{vendor} {frequency}")
 
 
 def size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
     """Least squares still finds a small alpha once the slopes are gone, so that is removed too."""
-    rng, null = np.random.default_rng(1), without_alphas(real_panel(vendor, frequency))
+    rng = np.random.default_rng(1)
+    null = without_alphas(real_panel(vendor, frequency))
     left = cb.IPCA(null, 8).least_squares()
     null = null.with_returns(
         null.returns - left.model.design.instruments @ left.gamma_alpha.to_numpy()
     )
     fits = (cb.IPCA(resampled(null, rng), 8).least_squares() for _ in range(replicates))
     p = pd.DataFrame([cb.bootstrap_test(fit, draws=19, seed=rng, **QUIET).p_value for fit in fits])
-    overall, groups = p["(all)"], p.drop(columns="(all)").to_numpy()
+    overall = p["(all)"]
+    groups = p.drop(columns="(all)").to_numpy()
     figures = {"replicates": replicates, "groups": groups.size}
     for level in (0.05, 0.1):
         figures[f"groups with p <= {level}"] = (groups <= level).mean()
@@ -97,14 +104,17 @@ def size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
 
 
 def beta_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
-    rng, panel = np.random.default_rng(1), real_panel(vendor, frequency)
+    rng = np.random.default_rng(1)
+    panel = real_panel(vendor, frequency)
     panels = (with_noise(panel, rng, np.arange(len(panel.dates))) for _ in range(replicates))
     found = [probabilities(cb.IPCA(each, 8), rng)["beta", "random"] for each in panels]
     return pd.Series(found, name=f"{vendor} {frequency}")
 
 
 def beta_size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
-    rng, panel, p = np.random.default_rng(1), real_panel(vendor, frequency), []
+    rng = np.random.default_rng(1)
+    panel = real_panel(vendor, frequency)
+    p = []
     for _ in range(replicates):
         noisy = with_noise(panel, rng, np.arange(len(panel.dates)))
         # One group for all the rest leaves too few instruments to test, which saves its draws.
@@ -120,8 +130,16 @@ def beta_size_study(vendor: str, frequency: str, replicates: int) -> pd.Series:
     return pd.Series(figures, name=f"{vendor} {frequency}")
 
 
+STUDIES = {
+    "alpha": alpha_study,
+    "size": size_study,
+    "beta": beta_study,
+    "beta_size": beta_size_study,
+}
+
+
 if __name__ == "__main__":
-    study = globals()[f"{sys.argv[1]}_study"]
+    study = STUDIES[sys.argv[1]]
     replicates = int(sys.argv[2]) if len(sys.argv) > 2 else 8
     for vendor, frequency in PANELS:
         # A weekly panel's fits are cheaper.

@@ -51,8 +51,11 @@ def package_draws(fit, draws):
 def speed():
     """Both libraries stop at their default tolerances."""
     frame = ranked_frame("daily")
-    ours(frame[:9000], True), package(frame[:9000], True, max_iter=2)  # Both compile on first use.
-    (fit, fast), (theirs, slow) = timed(ours, frame, True), timed(package, frame, True)
+    # Both compile on first use.
+    ours(frame[:9000], True)
+    package(frame[:9000], True, max_iter=2)
+    fit, fast = timed(ours, frame, True)
+    theirs, slow = timed(package, frame, True)
     without_ranking = timed(cb.IPCA(fit.model.panel, FACTORS).least_squares)[1]
     gap = np.abs(fit.solution.gamma - theirs.Gamma).max()
     yield (
@@ -73,7 +76,8 @@ def speed():
     )
     # On the daily panel, one of the package's draws can take over three minutes.
     frame = ranked_frame("weekly")
-    fit, theirs = ours(frame, True), package(frame, True)
+    fit = ours(frame, True)
+    theirs = package(frame, True)
     fast = timed(cb.bootstrap_test, fit, "alpha", "overall", **BOOTSTRAP)[1] / BOOTSTRAP["draws"]
     slow = timed(package_draws, theirs, 3)[1] / 3
     yield "a bootstrap draw, weekly", f"{fast:.4f} s", "ipca", f"{slow:.1f} s", slow / fast, ""

@@ -1,11 +1,17 @@
 """Wild-bootstrap tests of the blocks of Γα, Γβ and Γδ."""
 
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 import pandas as pd
 
-from cryptobayes.analysis.asset_pricing.null_worlds import OVERALL, TOLERANCE, World, null_worlds
+from cryptobayes.analysis.asset_pricing.null_data import (
+    OVERALL,
+    TOLERANCE,
+    NullData,
+    null_data_sets,
+)
 from cryptobayes.analysis.asset_pricing.walk import warn_unconverged
 from cryptobayes.arrays import Flags, Floats
 from cryptobayes.checks import check_choice, check_count
@@ -82,60 +88,73 @@ def bootstrap_test(
     if not isinstance(fit, LeastSquares):
         raise InputError(f"Pass the result of model.least_squares(), not {type(fit).__name__}.")
     check_count(draws, "draws", 1, MAX_DRAWS)
-    model, rng = fit.model, generator(seed)
-    blocks = tested_blocks(model, equation, by)
-    weights = {term: block * _units(model) for term, block in blocks.items()}
+    rng = generator(seed)
+    tested = tested_entries(fit.model, equation, by)
+    weights = {term: entries * _units(fit.model) for term, entries in tested.items()}
     sizes = np.diff([*range(0, draws, _DRAWS_PER_TASK), draws])
-    tasks, names = [], []
-    for world, terms in null_worlds(fit, blocks, equation, by):
-        chosen, streams = np.array([weights[term] for term in terms]), rng.spawn(len(sizes))
-        tasks += [(world, chosen, *each) for each in zip(sizes, streams, strict=True)]
-        names.append(terms)
+    tasks = []
+    terms_served = []
+    for null, terms in null_data_sets(fit, tested, equation, by):
+        chosen = np.array([weights[term] for term in terms])
+        streams = rng.spawn(len(sizes))
+        tasks += [(null, chosen, *each) for each in zip(sizes, streams, strict=True)]
+        terms_served.append(terms)
     results = run_all(_refit, tasks, cores=cores, progressbar=progressbar, description="Bootstrap")
     warn_unconverged(sum(failures for _, failures in results))
-    table = pd.DataFrame(np.nan, pd.RangeIndex(draws, name="draw"), pd.Index(blocks, name="term"))
-    for i, terms in enumerate(names):
-        table[terms] = np.vstack([each for each, _ in results[i * len(sizes) :][: len(sizes)]])
+
+    table = pd.DataFrame(np.nan, pd.RangeIndex(draws, name="draw"), pd.Index(tested, name="term"))
+    for terms, batch in zip(terms_served, batched(results, len(sizes)), strict=True):
+        table[terms] = np.vstack([statistics for statistics, _ in batch])
     observed = [(each * fit.solution.gamma**2).sum() for each in weights.values()]
     return BootstrapTest(pd.Series(observed, table.columns, name="statistic"), table)
 
 
-def tested_blocks(model: IPCA, equation: str, by: str) -> dict[str, Flags]:
-    """By term, the entries of [Γβ, Γδ, Γα] that its null hypothesis sets to zero."""
+def tested_entries(model: IPCA, equation: str, by: str) -> dict[str, Flags]:
+    """By term, the least-squares coefficients that its null hypothesis sets to zero."""
     check_choice(equation, "equation", [each.name for each in model.equations])
     check_choice(by, "by", ("overall", "group", "characteristic"))
-    names = (
-        ["beta"] * model.factors + ["delta"] * len(model.observed_names) + ["alpha"] * model.alpha
-    )
+    blocks = model.classical_blocks
     instruments = np.array(model.instruments)
-    whole = np.outer((instruments != CONSTANT) | (equation != "beta"), np.array(names) == equation)
-    blocks = {OVERALL: whole} if equation != "beta" or by == "overall" else {}
-    if (equation, by) == ("delta", "group"):
-        columns = np.eye(len(names), dtype=bool)[model.factors :]
-        return blocks | dict(zip(model.observed_names, whole & columns[:, None], strict=False))
+    whole = np.zeros((len(instruments), blocks.n_columns), bool)
+    whole[:, getattr(blocks, equation)] = True
+    if equation == "beta":
+        whole[instruments == CONSTANT] = False
+    if by == "overall":
+        return {OVERALL: whole}
+
+    tested = {} if equation == "beta" else {OVERALL: whole}
+    if equation == "delta" and by == "group":
+        columns = np.eye(blocks.n_columns, dtype=bool)[blocks.delta]
+        for name, column in zip(model.observed_names, columns, strict=True):
+            tested[name] = whole & column
+        return tested
     labels = np.array(list(model.groups.values())) if by == "group" else instruments
-    for term in dict.fromkeys(labels.tolist()) if by != "overall" else ():
-        if (block := whole & (labels == term)[:, None]).any():
-            blocks[term] = block
-    return blocks
+    for term in dict.fromkeys(labels.tolist()):
+        entries = whole & (labels == term)[:, None]
+        if entries.any():
+            tested[term] = entries
+    return tested
 
 
 def _units(model: IPCA) -> Floats:
     """Each column's weight in a statistic, so that no observed factor's unit matters."""
-    variances = np.square(model.constants.observed_scale)
-    return np.r_[np.ones(model.factors), variances, np.ones(int(model.alpha))]
+    units = np.ones(model.classical_blocks.n_columns)
+    units[model.classical_blocks.delta] = np.square(model.constants.observed_scale)
+    return units
 
 
 def _refit(
-    world: World, weights: Floats, draws: int, rng: np.random.Generator
+    null: NullData, weights: Floats, draws: int, rng: np.random.Generator
 ) -> tuple[Floats, int]:
     """Statistics by (draw, term), and how many refits did not converge."""
-    statistics, failures = [], 0
-    shape = draws, *world.noise[:, 0].shape
-    for multipliers in rng.standard_normal(shape) if world.normal else rng.choice([-1, 1], shape):
-        noise = (multipliers[:, None] * world.noise).sum(axis=0)
-        problem = world.problem._replace(managed=world.problem.managed + noise)
-        solution = alternate(problem, world.gamma, TOLERANCE, root=world.root)
-        statistics.append(np.tensordot(weights, (solution.gamma - world.centre) ** 2))
+    statistics = []
+    failures = 0
+    shape = draws, *null.noise[:, 0].shape
+    by_draw = rng.standard_normal(shape) if null.normal else rng.choice([-1, 1], shape)
+    for multipliers in by_draw:
+        noise = (multipliers[:, None] * null.noise).sum(axis=0)
+        problem = null.problem._replace(managed=null.problem.managed + noise)
+        solution = alternate(problem, null.gamma, TOLERANCE, root=null.root)
+        statistics.append(np.tensordot(weights, (solution.gamma - null.centre) ** 2))
         failures += not solution.converged
     return np.array(statistics), failures

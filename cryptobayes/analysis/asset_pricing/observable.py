@@ -39,6 +39,7 @@ def factor_portfolios(panel: Panel) -> pd.DataFrame:
         raise InputError(f"Pass a Panel, not {type(panel).__name__}.")
     if MARKET in panel.characteristics:
         raise InputError(f"The characteristic {MARKET!r} is named like the market. Rename it.")
+    panel = panel.ranked()
     spreads = {
         name: _mean_return(panel, ranks >= _QUINTILE) - _mean_return(panel, ranks <= -_QUINTILE)
         for name, ranks in zip(panel.characteristics, panel.instruments.T[1:], strict=True)
@@ -66,7 +67,8 @@ def observable_factors(
     the panel's dates, so set ``end`` before any period that is meant to be out of sample.
     """
     check_count(n, "n", 1, 50)
-    portfolios, model = factor_portfolios(panel), IPCA(panel, 0, start=start, end=end)
+    portfolios = factor_portfolios(panel)
+    model = IPCA(panel.ranked(), 0, start=start, end=end)
     names = [MARKET, *model.instruments[1:]]
     for name in always:
         if name not in names and name not in USUAL:
@@ -74,8 +76,10 @@ def observable_factors(
     problem = model.problem
     check_identified(problem, model)
     series = np.vstack([portfolios.loc[model.dates, names].to_numpy().T, problem.drivers])
+    # The constant is the last series, and is chosen first.
     forced = [len(names), *(names.index(name) for name in always if name in names)]
-    return portfolios[[names[i] for i in _select_forward(problem, series, forced, n + 1)[1:]]]
+    _, *chosen = _select_forward(problem, series, forced, n + 1)
+    return portfolios[[names[i] for i in chosen]]
 
 
 def _select_forward(problem: Problem, series: Floats, forced: list[int], n: int) -> list[int]:
@@ -88,7 +92,8 @@ def _select_forward(problem: Problem, series: Floats, forced: list[int], n: int)
     def blocks(others: Floats) -> Floats:
         return np.tensordot(series * others, problem.gram, (1, 2))
 
-    own, score = blocks(series), series @ problem.managed.T
+    own = blocks(series)
+    score = series @ problem.managed.T
     floors = _SPANNED * np.einsum("sii->si", own).min(axis=1)
     columns: dict[int, Floats] = {}
     while len(columns) < n:
@@ -102,6 +107,8 @@ def _select_forward(problem: Problem, series: Floats, forced: list[int], n: int)
         best = next((i for i in forced if i in gains), max(gains, key=gains.__getitem__))
         whiten = np.linalg.inv(np.linalg.cholesky(own[best]))
         cross = blocks(series[best]) - sum(each @ each[best].T for each in columns.values())
-        columns[best] = column = cross @ whiten.T
-        own, score = own - column @ column.mT, score - column @ (whiten @ score[best])
+        column = cross @ whiten.T
+        columns[best] = column
+        own = own - column @ column.mT
+        score = score - column @ (whiten @ score[best])
     return list(columns)

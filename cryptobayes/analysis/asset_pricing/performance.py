@@ -1,5 +1,6 @@
 """R² out of sample, against the benchmarks, and among different kinds of asset."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, starmap
@@ -76,24 +77,22 @@ def compare_factor_models(
     check_model(model, IPCA)
     if not model.factors:
         raise InputError("The comparison needs a model with latent factors.")
-    first, panel = first_period(model.dates, start), model.sample
-    ipca = replace(model, panel=panel, alpha=True)
-    ends = {"in": None, "out": model.dates[first - 1]}
+    first = first_period(model.dates, start)
+    panel = model.sample
+    ipca = replace(model.ready_to_fit(), panel=panel, alpha=True)
     tasks = {}
-    for sample, end in ends.items():
-        rival = IPCA(panel, 0, observed=observable_factors(panel, observable, end=end))
+    for sample, first_scored in {"in": None, "out": first}.items():
+        end = None if first_scored is None else model.dates[first_scored - 1]
+        observed = observable_factors(panel, observable, end=end)
+        rival = IPCA(panel, 0, observed=observed, constant=model.constant)
         for name, each in {"IPCA": ipca, "observable": rival}.items():
-            tasks[name, sample], tasks[f"{name}, no alpha", sample] = (
-                each,
-                replace(each, alpha=False),
-            )
-        tasks["static PCA", sample] = ipca
+            tasks[name, sample] = _explained, each, first_scored, refit_every
+            no_alpha = replace(each, alpha=False)
+            tasks[f"{name}, no alpha", sample] = _explained, no_alpha, first_scored, refit_every
+        tasks["static PCA", sample] = _explained_by_pca, ipca, first_scored, refit_every
     results = run_all(
-        _explained,
-        [
-            (each, name == "static PCA", first * (sample == "out"), refit_every)
-            for (name, sample), each in tasks.items()
-        ],
+        operator.call,
+        list(tasks.values()),
         cores=cores,
         progressbar=progressbar,
         description="Fitting the benchmarks",
@@ -102,19 +101,23 @@ def compare_factor_models(
     rows = {
         (name, sample): _compare(gains[name, sample], gains["IPCA", sample], panel)
         for name in dict.fromkeys(name for name, _ in tasks)
-        for sample in ends
+        for sample in ("in", "out")
     }
     return pd.concat(rows, names=["model", "sample", "measure"])
 
 
-def _explained(model: IPCA, static: bool, first: int, refit_every: int) -> Floats:
-    """By (measure, period): out of sample from period ``first``, or in sample if that is 0."""
-    if not first:
-        fit = static_pca(model.sample, model.factors) if static else model.least_squares()
-        return next(explained_by_period(fit))
-    if static:
-        return walk_static(model.sample, model.factors, first, refit_every)
+def _explained(model: IPCA, first: int | None, refit_every: int) -> Floats:
+    """By (measure, period): out of sample from period ``first``, or else in sample."""
+    if first is None:
+        return next(explained_by_period(model.least_squares()))
     return walk_forward(model, model.dates[first], refit_every).explained[0]
+
+
+def _explained_by_pca(model: IPCA, first: int | None, refit_every: int) -> Floats:
+    """The same for static PCA with as many factors."""
+    if first is None:
+        return next(explained_by_period(static_pca(model.sample, model.factors)))
+    return walk_static(model.sample, model.factors, first, refit_every)
 
 
 def _compare(gains: Floats, benchmark: Floats, panel: Panel) -> pd.DataFrame:
@@ -123,7 +126,7 @@ def _compare(gains: Floats, benchmark: Floats, panel: Panel) -> pd.DataFrame:
     table[["t", "p_value"]] = np.nan
     for measure, loss in zip(MEASURES, benchmark - gains, strict=True):
         if loss.any():
-            test = regress(pd.Series(loss), None, panel.period)
+            test = regress(pd.Series(loss), None, panel.calendar)
             table.loc[measure, ["t", "p_value"]] = test.t[0], test.p_value[0]
     return table
 
@@ -140,7 +143,7 @@ def r_squared_by_quartile(
     pandas.DataFrame
         Indexed by (characteristic, quartile, measure), with 90% intervals for a Bayesian fit.
     """
-    panel = sample_of(fit)
+    panel = sample_of(fit).ranked()
     names = [characteristics] if isinstance(characteristics, str) else characteristics
     names = list(names or panel.characteristics)
     columns = _columns(panel, names)
@@ -158,8 +161,11 @@ def r_squared_by_quartile(
 
 
 def _columns(panel: Panel, names: list[str]) -> Ints:
-    for name in (name for name in names if name not in panel.characteristics):
-        raise InputError(f"The panel has no {name!r}; it has {', '.join(panel.characteristics)}.")
+    for name in names:
+        if name not in panel.characteristics:
+            raise InputError(
+                f"The panel has no {name!r}; it has {', '.join(panel.characteristics)}."
+            )
     if not names:
         raise InputError("The panel has no characteristic to sort on.")
     return np.array([panel.characteristics.index(name) for name in names])
@@ -184,7 +190,8 @@ def _fitted_by_period(fit: FactorFit | StaticPCA) -> Iterator[tuple[slice, Float
         fitted = fit.fitted.T
         yield from ((rows, fitted[rows]) for rows in periods)
         return
-    design, estimates = fit.model.design, each_estimate(fit, draws=_QUARTILE_DRAWS)
+    design = fit.model.design
+    estimates = each_estimate(fit, draws=_QUARTILE_DRAWS)
     slopes = np.concatenate([by_measure(each.expected, each.slopes) for each in estimates])
     for t, rows in enumerate(periods):
         yield rows, design.table[rows, design.columns] @ slopes[..., t].T

@@ -72,9 +72,8 @@ def explained_by_period(fit: FactorFit | StaticPCA) -> Iterator[Floats]:
         gains = explained_by_row(fit.panel.returns, fit.fitted)
         yield np.add.reduceat(gains, fit.panel.bounds[:-1], axis=1)
     else:
-        yield from (
-            explained(fit.model.problem, each.expected, each.slopes) for each in each_estimate(fit)
-        )
+        for each in each_estimate(fit):
+            yield explained(fit.model.problem, each.expected, each.slopes)
 
 
 def explained(problem: Problem, expected: Floats, slopes: Floats) -> Floats:

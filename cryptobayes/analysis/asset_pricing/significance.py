@@ -12,7 +12,7 @@ from cryptobayes.analysis.asset_pricing.bootstrap import (
     MAX_DRAWS,
     OVERALL,
     bootstrap_test,
-    tested_blocks,
+    tested_entries,
 )
 from cryptobayes.analysis.asset_pricing.structure import importance, mispricing
 from cryptobayes.analysis.asset_pricing.tables import windows
@@ -71,8 +71,10 @@ def significance(
     """
     check_model(model, IPCA)
     factors = range(min(1, model.factors), model.factors + 1) if factors is None else factors
-    if not isinstance(factors, Iterable) or not (counts := list(islice(factors, MAX_MODELS))):
+    counts = list(islice(factors, MAX_MODELS)) if isinstance(factors, Iterable) else []
+    if not counts:
         raise InputError(f"factors must list numbers of factors, not {factors!r}.")
+    model = model.ready_to_fit()
     models = {k: replace(model, factors=k) for k in counts}
     request = _Request(equations, by, draws, posterior)
     return _test_all(models, "factors", request, seed, cores, progressbar)
@@ -99,7 +101,7 @@ def rolling_significance(
         Indexed by (date, equation, term), where the date is the window's last.
     """
     check_model(model, IPCA)
-    spans = windows(model.dates, model.panel.period, days, step)
+    spans = windows(model.dates, model.panel.schedule, days, step)
     check_count(len(spans), "The number of windows", 1, MAX_MODELS)
     models = {dates[-1]: model.window(dates[0], dates[-1]) for dates in spans}
     request = _Request(equations, by, draws, posterior)
@@ -119,8 +121,10 @@ def _test_all(
     if not isinstance(request.posterior, bool | Mapping):
         raise InputError("posterior must be True, False or a dict of arguments for fit().")
     for model in models.values():
+        if request.posterior is not False:
+            model.check_bayesian()
         for equation in _equations(model, request):
-            tested_blocks(model, equation, request.by)
+            tested_entries(model, equation, request.by)
     pairs = zip(models.values(), generator(seed).spawn(len(models)), strict=True)
     tasks = [(model, request, rng) for model, rng in pairs]
     results = run_all(_test, tasks, cores=cores, progressbar=progressbar, description="Testing")
@@ -130,8 +134,9 @@ def _test_all(
 
 
 def _equations(model: IPCA, request: _Request) -> Sequence[str]:
-    asked = request.equations
-    return [asked] if isinstance(asked, str) else asked or [each.name for each in model.equations]
+    if isinstance(request.equations, str):
+        return [request.equations]
+    return request.equations or [each.name for each in model.equations]
 
 
 def _test(model: IPCA, request: _Request, rng: np.random.Generator) -> tuple[pd.DataFrame, bool]:
@@ -146,11 +151,13 @@ def _test(model: IPCA, request: _Request, rng: np.random.Generator) -> tuple[pd.
     }
     table = pd.concat(tests, names=["equation"])
     table["share"] = importance(classic, request.by)["estimate"]
-    first, converged = ["p_value", "share"], True
+    first = ["p_value", "share"]
+    converged = True
     if request.posterior is not False:
         settings = {} if request.posterior is True else dict(request.posterior)
         fit = quiet_fit(model, **quiet | settings)
-        table["probability"], converged = inclusion(fit)["probability"], fit.converged
+        table["probability"] = inclusion(fit)["probability"]
+        converged = fit.converged
         if "alpha" in tests:
             table.loc[("alpha", OVERALL), "probability"] = mispricing(fit)["probability"]
         first.insert(1, "probability")

@@ -9,7 +9,9 @@ from cryptobayes.analysis.asset_pricing.observable import MARKET, market_return
 from cryptobayes.analysis.asset_pricing.structure import check_latent
 from cryptobayes.analysis.asset_pricing.tables import regress, windows, with_intervals
 from cryptobayes.arrays import Floats
-from cryptobayes.data.read.factors import checked_factors, per_period
+from cryptobayes.checks import label
+from cryptobayes.data.calendar import Calendar
+from cryptobayes.data.panel.observed import checked_factors, covered, per_period
 from cryptobayes.errors import InputError
 from cryptobayes.models.ipca.classical.least_squares import check_independent
 from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
@@ -55,7 +57,7 @@ def spanning(fit: FactorFit, factors: pd.DataFrame, *, seed: Seed = 0) -> pd.Dat
 
     Days on which their market is closed are not rows of the regression. The latent factor's
     returns on them are added to the next trading day's, so both sides span the same time.
-    For a weekly panel, daily factors are compounded.
+    Over longer periods, daily factors are compounded.
 
     Returns
     -------
@@ -66,7 +68,7 @@ def spanning(fit: FactorFit, factors: pd.DataFrame, *, seed: Seed = 0) -> pd.Dat
     """
     paths, X = _aligned(fit, factors, seed)
     design = np.column_stack([np.ones(len(X)), X])
-    tests = _tests(paths.mean(axis=0), X, fit.model.panel.period)
+    tests = _tests(paths.mean(axis=0), X, fit.model.panel.calendar)
     slopes = paths @ np.linalg.pinv(design).T
     noise = ((paths - slopes @ design.T) ** 2).sum(axis=-1) / (len(X) - design.shape[1])
     variance = paths.var(axis=-1, ddof=1)
@@ -93,10 +95,11 @@ def rolling_spanning(
         ``estimate``, ``t`` and ``p_value`` by (date, factor, term); the date is the window's last.
     """
     paths, X = _aligned(fit, factors, 0)
-    mean, period = paths.mean(axis=0), fit.model.panel.period
+    mean = paths.mean(axis=0)
+    panel = fit.model.panel
     tables = {
-        dates[-1]: _tests(mean[:, X.index.isin(dates)], X.loc[dates], period)
-        for dates in windows(X.index, period, days, step)
+        dates[-1]: _tests(mean[:, X.index.isin(dates)], X.loc[dates], panel.calendar)
+        for dates in windows(X.index, panel.schedule, days, step)
     }
     return pd.concat(tables, names=["date"])
 
@@ -104,12 +107,18 @@ def rolling_spanning(
 def _aligned(fit: FactorFit, factors: pd.DataFrame, seed: Seed) -> tuple[Floats, pd.DataFrame]:
     """The latent factors by (estimate, factor, trading period), and the others by that period."""
     check_latent(fit)
-    model, table = fit.model, checked_factors(factors, "factors")
-    for name in {INTERCEPT, ADJUSTED} & set(table):
-        raise InputError(f"The factor {name!r} is named like a row of the table. Rename it.")
-    dates = model.dates[model.dates.slice_indexer(table.index[0], table.index[-1])]
-    X = per_period(table, dates if len(dates) else model.dates, model.panel.period, "factors")
-    X = X.dropna()
+    model = fit.model
+    table = checked_factors(factors, "factors")
+    for name in (INTERCEPT, ADJUSTED):
+        if name in table:
+            raise InputError(f"The factor {name!r} is named like a row of the table. Rename it.")
+    dates = covered(table, model.panel.schedule, model.dates)
+    if dates.empty:
+        raise InputError(
+            f"factors runs from {label(table.index[0])} to {label(table.index[-1])}, and must "
+            f"cover some periods from {label(model.dates[0])} to {label(model.dates[-1])}."
+        )
+    X = per_period(table, model.panel.schedule, dates, "factors").dropna()
     design = np.column_stack([np.ones(len(X)), X])
     check_independent(design.T @ design, [INTERCEPT, *X], "factors")
     edges = np.append(model.dates.get_loc(dates[0]), model.dates.get_indexer(X.index) + 1)
@@ -117,10 +126,10 @@ def _aligned(fit: FactorFit, factors: pd.DataFrame, seed: Seed) -> tuple[Floats,
     return np.add.reduceat(paths, edges[:-1], axis=-1), X
 
 
-def _tests(paths: Iterable[Floats], X: pd.DataFrame, period: pd.DateOffset) -> pd.DataFrame:
+def _tests(paths: Iterable[Floats], X: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
     tables = {}
     for k, path in enumerate(paths):
-        result = regress(pd.Series(path, X.index), X, period)
+        result = regress(pd.Series(path, X.index), X, calendar)
         columns = {"estimate": result.estimate, "t": result.t, "p_value": result.p_value}
         tables[k] = pd.DataFrame(columns, [INTERCEPT, *X])
     return pd.concat(tables, names=["factor", "term"])

@@ -48,10 +48,12 @@ def exposures(fit: FactorFit, asset: object = None) -> pd.DataFrame:
         (exposure, asset) for the period after them. The exposures are "alpha", "beta 0" and so on.
     """
     check_factor_fit(fit)
-    model, panel = fit.model, fit.model.sample
+    model = fit.model
+    panel = model.sample
     if asset is None:
         upcoming = panel.upcoming()[list(model.instruments)]
-        instruments, labels = upcoming.to_numpy(), upcoming.index
+        instruments = upcoming.to_numpy()
+        labels = upcoming.index
     elif pd.api.types.is_hashable(asset) and asset in panel.assets.categories:
         rows = panel.assets == asset
         instruments = model.design.table[rows][:, model.design.columns]
@@ -108,12 +110,11 @@ def mispricing(fit: Fit[IPCA]) -> pd.Series:
         certain = {"probability": 1.0, "mcse": 0.0, "prior": 1.0, "bayes_factor": np.nan}
         return pd.Series(certain, name="mispricing")
     draws = fit.posterior[alpha.indicator].max("alpha_candidate")
-    shapes, p = alpha.selection.beta_binomial, np.float64(draws.mean())
-    log_none = (
-        log_size_prior(len(alpha.candidates), *shapes)[0]
-        if shapes
-        else np.log1p(-alpha.chances).sum()
-    )
+    p = np.float64(draws.mean())
+    if alpha.selection.beta_binomial:
+        log_none = log_size_prior(len(alpha.candidates), *alpha.selection.beta_binomial)[0]
+    else:
+        log_none = np.log1p(-alpha.chances).sum()
     with np.errstate(divide="ignore"):
         bayes_factor = p / (1 - p) / np.expm1(-log_none)
     mcse = np.sqrt(p * (1 - p) / mixing(draws, binary=True)["ess"].iloc[0])

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from cryptobayes.analysis.newey_west import NeweyWestFit, newey_west
 from cryptobayes.checks import check_count, label
 from cryptobayes.data.calendar import Calendar
+from cryptobayes.data.panel.schedule import Schedule
 from cryptobayes.errors import InputError
 
 INTERVAL = (0.05, 0.95)
-# About a month, as in the paper.
-_LAGS = {"daily": 30, "business-day": 21, "weekly": 4, "monthly": 1}
+# About a month, as in the paper, and at least one period.
+_LAGS = {"daily": 30, "business-day": 21, "weekly": 4, "monthly": 1, "quarterly": 1, "annual": 1}
 
 
 def with_intervals(draws: Iterable[ArrayLike], index: pd.Index) -> pd.DataFrame:
@@ -25,23 +26,23 @@ def with_intervals(draws: Iterable[ArrayLike], index: pd.Index) -> pd.DataFrame:
     return table
 
 
-def regress(y: pd.Series, X: pd.DataFrame | None, period: pd.DateOffset) -> NeweyWestFit:
+def regress(y: pd.Series, X: pd.DataFrame | None, calendar: Calendar) -> NeweyWestFit:
     """A :func:`newey_west` regression with a month of lags, or a quarter of a short sample."""
     n_terms = 1 if X is None else 1 + X.shape[1]
     if len(y) < n_terms + 2:
         raise InputError(f"A regression on {n_terms} terms needs more than these {len(y)} periods.")
-    lags = min(_LAGS[Calendar(period).name], len(y) // 4)
+    lags = min(_LAGS[calendar.name], len(y) // 4)
     return newey_west(y, None if X is None else X.loc[y.index], lags)
 
 
 def windows(
-    dates: pd.DatetimeIndex, period: pd.DateOffset, days: int, step: int
+    dates: pd.DatetimeIndex, schedule: Schedule, days: int, step: int
 ) -> list[pd.DatetimeIndex]:
     """The dates of each full window of ``days``. They end ``step`` days apart, up to the last."""
     check_count(days, "days", 2, 100_000)
     check_count(step, "step", 1, 100_000)
     length = pd.Timedelta(days=days)
-    earliest = dates[0] - period + length
+    earliest = schedule.previous(dates)[0] + length
     if earliest > dates[-1]:
         raise InputError(
             f"A window of {days} days does not fit from {label(dates[0])} to {label(dates[-1])}. "

@@ -1,7 +1,6 @@
 """Out of sample: each period meets parameters estimated before it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from cryptobayes.data.calendar import DateLike, parse_span
 from cryptobayes.data.panel.panel import Panel
 from cryptobayes.errors import ConvergenceWarning, InputError, warn_caller
 from cryptobayes.models.ipca.classical import static
-from cryptobayes.models.ipca.classical.alternation import Solution, alternate, evaluate
+from cryptobayes.models.ipca.classical.alternation import Solution, alternate, best_slopes
 from cryptobayes.models.ipca.classical.least_squares import LeastSquares
-from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate
+from cryptobayes.models.ipca.estimates import FactorFit, check_factor_fit, each_estimate, loadings
 from cryptobayes.models.ipca.model import IPCA
 from cryptobayes.models.ipca.problem import Problem
 
@@ -40,11 +39,18 @@ def walk_forward(source: IPCA | FactorFit, start: DateLike | None, refit_every: 
     first = first_period(source.dates, start)
     # Which characteristics have enough data is settled before the first period, too.
     trained = source.window(source.dates[0], source.dates[first - 1])
-    whole = replace(trained, end=source.dates[-1])
+    whole = trained.held(end=source.dates[-1])
     steps = list(_refits(whole.problem, trained.least_squares().solution, first, refit_every))
-    gammas, gains = (np.concatenate(each, axis=-1) for each in zip(*steps, strict=True))
-    alphas, betas = source.alpha * gammas[:, -1].T, gammas[:, : source.factors].transpose(2, 0, 1)
-    return Walk(replace(whole, start=source.dates[first]), alphas[None], betas, gains[None])
+    gammas = np.concatenate([gamma for gamma, _ in steps])
+    gains = np.concatenate([gain for _, gain in steps], axis=-1)
+    blocks = source.classical_blocks
+    alphas = gammas[..., blocks.alpha.start] if source.alpha else np.zeros(gammas.shape[:2])
+    return Walk(
+        model=whole.held(start=source.dates[first]),
+        gamma_alpha=alphas[None],
+        gamma_beta=gammas[..., blocks.beta],
+        explained=gains[None],
+    )
 
 
 def first_period(dates: pd.DatetimeIndex, start: DateLike | None) -> int:
@@ -63,13 +69,13 @@ def first_period(dates: pd.DatetimeIndex, start: DateLike | None) -> int:
 def _refits(
     problem: Problem, solution: Solution, first: int, every: int
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For each run of periods: Γ and the explained squares, with periods along the last axis."""
+    """For each run of periods: Γ by period, and the explained squares by (measure, period)."""
     failures = 0
     for t in range(first, problem.managed.shape[1], every):
         solution = alternate(problem.periods(slice(t)), solution.gamma, _TOLERANCE)
         failures += not solution.converged
         gains = _score(problem.periods(slice(t, t + every)), solution)
-        yield solution.gamma[..., None].repeat(gains.shape[1], axis=-1), gains
+        yield solution.gamma[None].repeat(gains.shape[1], axis=0), gains
     warn_unconverged(failures)
 
 
@@ -80,44 +86,50 @@ def warn_unconverged(failures: int) -> None:
 
 
 def _score(later: Problem, solution: Solution) -> Floats:
-    gamma = solution.gamma
-    expected, slopes = gamma @ solution.factors.mean(axis=1), gamma @ evaluate(later, gamma).factors
-    return explained(later, expected, slopes)
+    expected = solution.gamma @ solution.factors.mean(axis=1)
+    return explained(later, expected, best_slopes(later, solution.gamma))
 
 
 def _held(fit: FactorFit, start: DateLike | None) -> Walk:
     check_factor_fit(fit)
     extended = fit.model.extended(None)
-    last, dates = fit.model.dates[-1], extended.dates
-    first = parse_span(start, None)[0] or last + pd.Timedelta(days=1)
-    if not last < first <= dates[-1]:
+    last = fit.model.dates[-1]
+    first = parse_span(start, None)[0] or fit.model.panel.schedule.following(last)
+    if not last < first <= extended.dates[-1]:
         raise InputError(
             f"This fit has seen the data up to {label(last)}, and its panel ends on "
-            f"{label(dates[-1])}. Fit model.window(end=...) before start, or pass the model."
+            f"{label(extended.dates[-1])}. Fit model.window(end=...) before start, or pass the "
+            "model."
         )
-    later = replace(extended, start=first)
+    later = extended.held(start=first)
+    estimates = loadings(fit)
     if isinstance(fit, LeastSquares):
-        alpha, beta = fit.gamma_alpha.to_numpy(), fit.gamma_beta.to_numpy()
-        return Walk(later, alpha[None, None], beta[None], _score(later.problem, fit.solution)[None])
-    parts = [
-        (each.gamma_alpha, each.gamma_beta, explained(later.problem, each.expected, each.slopes))
-        for each in each_estimate(fit, model=later)
-    ]
-    alphas, betas, gains = map(np.array, zip(*parts, strict=True))
-    return Walk(later, alphas[:, None], betas.mean(axis=0, keepdims=True), gains)
+        gains = [_score(later.problem, fit.solution)]
+    else:
+        gains = [
+            explained(later.problem, each.expected, each.slopes)
+            for each in each_estimate(fit, model=later)
+        ]
+    return Walk(
+        model=later,
+        gamma_alpha=estimates.gamma_alpha[:, None],
+        gamma_beta=estimates.gamma_beta.mean(axis=0, keepdims=True),
+        explained=np.array(gains),
+    )
 
 
 def walk_static(panel: Panel, n_factors: int, first: int, every: int) -> Floats:
     """The squares that static PCA explains, by (measure, period). A new asset has no loadings."""
-    grid, gains = static.Grid.of(panel), []
-    loadings = static.first_loadings(grid.periods(slice(first)), n_factors)
+    grid = static.Grid.of(panel)
+    betas = static.first_loadings(grid.periods(slice(first)), n_factors)
+    gains = []
     for t in range(first, len(panel.dates), every):
-        past, later = grid.periods(slice(t)), grid.periods(slice(t, t + every))
+        past = grid.periods(slice(t))
+        later = grid.periods(slice(t, t + every))
         penalty = past.penalty(static.SHRINKAGE)
-        loadings, paths = static.factorise(past, loadings, penalty)
-        realised = static.regress_rows(later, loadings, penalty)[0].T @ loadings
-        fitted = np.array(
-            [each * later.present for each in (realised, paths.mean(axis=1) @ loadings)]
-        )
-        gains.append(explained_by_row(later.returns, fitted).sum(axis=-1))
+        betas, paths = static.factorise(past, betas, penalty)
+        realised, _ = static.regress_rows(later, betas, penalty)
+        total = realised.T @ betas * later.present
+        predicted = paths.mean(axis=1) @ betas * later.present
+        gains.append(explained_by_row(later.returns, np.array([total, predicted])).sum(axis=-1))
     return np.concatenate(gains, axis=1)

@@ -18,14 +18,11 @@ def _forecasts(
         MODEL: fit.posterior["expected_return"].mean(DRAW_DIMS).to_series(),
         "least_squares": fit.model.least_squares().expected_return,
     }
-    rows = pd.DataFrame(
-        {"asset": np.asarray(panel.assets)}, panel.dates.repeat(np.diff(panel.bounds))
-    )
+    rows = pd.DataFrame({"asset": np.asarray(panel.assets)}, panel.dates[panel.periods])
+    columns = [CONSTANT, *panel.characteristics]
     tables = {}
     for name, slope in slopes.items():
-        forecast = panel.instruments @ slope.reindex(
-            [CONSTANT, *panel.characteristics], fill_value=0
-        )
+        forecast = panel.instruments @ slope.reindex(columns, fill_value=0)
         error = (panel.returns - forecast) ** 2
         tables[name, 1] = rows.assign(
             forecast=forecast, observed=panel.returns, squared_error=error
@@ -36,10 +33,8 @@ def _forecasts(
 def _summary(table: pd.DataFrame) -> dict[str, float]:
     ranks = table.groupby("date")[["forecast", "observed"]].rank()
     centred = ranks - ranks.groupby("date").transform("mean")
-    product, squares = (
-        centred.prod(axis=1).groupby("date").sum(),
-        (centred**2).groupby("date").sum(),
-    )
+    product = centred.prod(axis=1).groupby("date").sum()
+    squares = (centred**2).groupby("date").sum()
     return {
         "predictive_r2": 1 - table["squared_error"].sum() / (table["observed"] ** 2).sum(),
         "rank_correlation": (product / squares.prod(axis=1) ** 0.5).mean(),

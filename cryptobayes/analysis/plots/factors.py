@@ -42,7 +42,9 @@ def plot_rolling_tests(
         handles: list[Artist] = []
         for band, shade in _BANDS.items():
             label = f"{band} of the bootstrap"
-            handles += [panel.fill_between(part.index, part[band], color=shade, lw=0, label=label)]
+            handles.append(
+                panel.fill_between(part.index, part[band], color=shade, lw=0, label=label)
+            )
         handles += panel.plot(part["statistic"], color=INK, label="statistic")
         panel.set_ylim(bottom=0)
         panel.ticklabel_format(axis="y", scilimits=(-2, 3))
@@ -81,8 +83,8 @@ def plot_importance(
 
 def plot_paths(table: pd.DataFrame, *, ax: Panels = None) -> Figure:
     """A panel per series of :func:`factor_paths`, or of one asset's :func:`exposures`."""
-    levels = getattr(getattr(table, "index", None), "names", [])
-    first = "exposure" if "exposure" in levels else "factor"
+    is_exposures = isinstance(table, pd.DataFrame) and "exposure" in table.index.names
+    first = "exposure" if is_exposures else "factor"
     _check_table(table, [first, "date"], "factor_paths, or of exposures for one asset")
     names = table.index.unique(first)
     titles = [f"factor {name}" if first == "factor" else name for name in names]

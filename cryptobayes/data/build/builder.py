@@ -1,6 +1,6 @@
 """From a daily coin market to a panel of returns and characteristics."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -11,39 +11,32 @@ from cryptobayes.checks import check_amount, check_choice, check_count, label
 from cryptobayes.data.build import screens
 from cryptobayes.data.build.characteristics import (
     CHARACTERISTICS,
-    Characteristic,
-    History,
-    as_given,
     risk_metrics,
 )
 from cryptobayes.data.build.extras import SOCIAL, lay_out_equity, lay_out_extra
+from cryptobayes.data.build.measuring import characteristics_of, groups_of, measure, unavailable
 from cryptobayes.data.build.rolling import positive, shift
 from cryptobayes.data.build.timing import Timing
 from cryptobayes.data.calendar import WEEKDAYS, Calendar, DateLike, parse_span
 from cryptobayes.data.long_frame import (
     LongFrame,
-    checked_groups,
     checked_long_frame,
     with_key_columns,
 )
 from cryptobayes.data.panel.cross_sections import (
     FIRST_DAY_RETURN,
-    MARKET_CAP,
-    USUAL_VOLUME,
-    Block,
-    rank_cross_sections,
+    cross_sections,
 )
 from cryptobayes.data.panel.pairing import Contents
 from cryptobayes.data.panel.panel import Panel
+from cryptobayes.data.panel.schedule import period_ends
 from cryptobayes.errors import InputError
 
 MAX_CELLS = 40_000_000
 _OPTIONAL = tuple(
     dict.fromkeys(name for c in CHARACTERISTICS.values() for name in c.needs if name != "equity")
 )
-_COINS_PER_BATCH = 64
-# Every window's length divides this, so a batch that starts on a multiple rounds as the whole does.
-_ALIGNMENT = 180
+_STEPS = {"daily": "D", "weekly": "W-{week_end}", "monthly": "ME"}
 
 
 def build_panel(
@@ -78,7 +71,7 @@ def build_panel(
         ``market_cap``, ``new_addresses``, ``active_addresses`` and ``total_addresses``, as
         :func:`read_market` gives them. Prices, volumes and caps are in dollars.
     frequency
-        "daily" or "weekly". A week's return needs all seven days.
+        "daily", "weekly" or "monthly". A return needs a close on every day of its period.
     start, end
         The dates of the first and last return. Earlier rows still feed the characteristics.
     min_assets
@@ -110,8 +103,17 @@ def build_panel(
     -------
     Panel
         With ``lag=1``.
+
+    Examples
+    --------
+    >>> days = pd.date_range("2024-01-01", "2024-06-30", name="date")
+    >>> moves = np.random.default_rng(0).normal(0, 0.04, (len(days), 3))
+    >>> closes = pd.DataFrame(50 * np.exp(moves.cumsum(axis=0)), days, ["A", "B", "C"])
+    >>> market = closes.reset_index().melt("date", var_name="asset", value_name="close")
+    >>> build_panel(market, "monthly", min_assets=2).dates.month.tolist()
+    [2, 3, 4, 5, 6]
     """
-    check_choice(frequency, "frequency", ("daily", "weekly"))
+    check_choice(frequency, "frequency", _STEPS)
     check_choice(returns, "returns", ("raw", "scaled"))
     check_choice(week_end, "week_end", WEEKDAYS)
     check_count(min_assets, "min_assets", 1, 100_000)
@@ -120,50 +122,72 @@ def build_panel(
     check_amount(min_volume, "min_volume")
     check_amount(min_cap, "min_cap")
     first, last = parse_span(start, end)
-    limits = screens.Limits(min_volume, min_cap, min_history, stablecoins, copies)
+    limits = screens.Limits(
+        min_volume=min_volume,
+        min_cap=min_cap,
+        min_history=min_history,
+        stablecoins=stablecoins,
+        copies=copies,
+    )
     days, assets, cleaned = _lay_out(market, last, limits)
     added = {} if extra is None else lay_out_extra(extra, days, assets, cleaned.columns)
     own = tuple(name for name in added if name not in SOCIAL)
     columns = cleaned.columns | added
     if equity is not None:
         columns["equity"] = lay_out_equity(equity, days)
-    left_out = _left_out(columns, frequency)
-    table = _characteristics(left_out, own, groups)
-    period = to_offset("D" if frequency == "daily" else f"W-{week_end}")
-    timing, close = Timing(days, period, skip, first), columns["close"]
+    left_out = unavailable(columns, frequency)
+    table = characteristics_of(left_out, own, groups)
+    calendar = Calendar(to_offset(_STEPS[frequency].format(week_end=week_end)))
+    timing = Timing(days, calendar, skip, first)
+    close = columns["close"]
 
     failures = screens.ineligible(days, cleaned, limits)
     unit = np.ones(1)
     if returns == "scaled":
         volatility = positive(risk_metrics(close / shift(close, 1) - 1))
         failures["no volatility to scale by"] = np.isnan(volatility)
-        unit = timing.at_decision(volatility) * timing.length**0.5
+        unit = timing.at_decision(volatility) * np.sqrt(timing.lengths)[:, None]
     eligible, faults = _screen(cleaned, failures, timing)
     ranked = timing.at_decision(eligible)
-    crowd = ranked.sum(axis=1, keepdims=True)
-    faults["dropped", "fewer than min_assets"] = np.where(crowd < min_assets, crowd, 0)[:, 0]
-    ranked &= crowd >= min_assets
-    outcome, first_day = ((timing.growth(close, n) / unit)[ranked] for n in (timing.length, 1))
-    used, jumped = ~np.isnan(outcome), timing.jumped(cleaned)[ranked]
+    n_eligible = ranked.sum(axis=1)
+    too_few = n_eligible < min_assets
+    faults["dropped", "fewer than min_assets"] = np.where(too_few, n_eligible, 0)
+    ranked[too_few] = False
+
+    outcome = (timing.returns(close) / unit)[ranked]
+    used = ~np.isnan(outcome)
+    if not used.any():
+        raise _no_returns(days, int(n_eligible[:-1].max(initial=0)), min_assets)
+    jumped = timing.on_any_day(cleaned.jumped)[ranked]
     period_of, asset = np.nonzero(ranked)
     for reason, lost in {"return above +150%": jumped, "no return": ~jumped & ~used}.items():
         faults["dropped", reason] = np.bincount(period_of[lost], minlength=len(ranked))
-    if not used.any():
-        raise _no_returns(days, int(crowd[:-1].max(initial=0)), min_assets)
 
     row_at = np.full(close.shape, -1, np.int32)
     row_at[timing.decisions[period_of], asset] = np.arange(len(asset))
-    blocks = chain(
+    first_day = (timing.first_day_returns(close) / unit)[ranked]
+    parts = chain(
         [(slice(None), len(table) + FIRST_DAY_RETURN, first_day)],
-        _measure(columns, cleaned.listed, eligible, table, row_at),
+        measure(columns, cleaned.listed, eligible, table, row_at),
     )
     date = timing.dates.to_numpy()[period_of]
-    # Only the blocks hold these now, so they are freed before the ranks are taken.
+    # Only the parts hold these now, so they are freed before the ranks are taken.
     del columns, cleaned, added, close, failures, first_day, period_of, row_at
-    sections = rank_cross_sections(date, asset, used, len(table), blocks)
-    tally = pd.DataFrame(faults, timing.dates).iloc[:-1]
-    described = tuple(table), _groups(table), period, 1, tally, left_out
-    return Panel._of(Contents(sections, outcome[used], assets, *described))
+    contents = Contents(
+        sections=cross_sections(date, asset, used, len(table), parts),
+        returns=outcome[used],
+        assets=assets,
+        characteristics=tuple(table),
+        groups=groups_of(table),
+        period=calendar.step,
+        lag=1,
+        tally=pd.DataFrame(faults, timing.dates).iloc[:-1],
+        left_out=left_out,
+        ends=period_ends(calendar, timing.dates),
+        skip=int(skip),
+        scaled=returns == "scaled",
+    )
+    return Panel._of(contents)
 
 
 def _lay_out(
@@ -212,7 +236,8 @@ def _screen(
     market: screens.Cleaned, failures: screens.Columns, timing: Timing
 ) -> tuple[np.ndarray, dict[tuple[str, str], np.ndarray]]:
     """Find the eligible coins of each day. A coin is counted under the first test that it fails."""
-    eligible, faults = market.listed, {}
+    eligible = market.listed
+    faults = {}
     for reason, failed in failures.items():
         faults["not eligible", reason] = timing.at_decision(eligible & failed).sum(axis=1)
         eligible = eligible & ~failed
@@ -227,72 +252,3 @@ def _no_returns(days: pd.DatetimeIndex, most: int, min_assets: int) -> InputErro
         f"(the most is {most}; the rows used run from {label(days[0])} to {label(days[-1])}). "
         "Lower min_assets, min_history, min_volume or min_cap, or choose other dates."
     )
-
-
-def _left_out(columns: Collection[str], frequency: str) -> dict[str, str]:
-    reasons = {"r2_1": "daily panels only"} if frequency == "weekly" else {}
-    for name, characteristic in CHARACTERISTICS.items():
-        if absent := [column for column in characteristic.needs if column not in columns]:
-            reasons[name] = f"no {' or '.join(absent)}"
-    return reasons
-
-
-def _characteristics(
-    left_out: Collection[str], own: tuple[str, ...], groups: Mapping[str, Sequence[str]] | None
-) -> dict[str, Characteristic]:
-    """The paper's that can be built, and then the user's."""
-    table = {name: each for name, each in CHARACTERISTICS.items() if name not in left_out}
-    group_of = {name: key for key, names in checked_groups(groups, own).items() for name in names}
-    for key in table.keys() & group_of.values():
-        raise InputError(f"The group {key!r} is named like a characteristic. Rename it.")
-    return table | {name: as_given(group_of[name], name) for name in own}
-
-
-def _groups(table: Mapping[str, Characteristic]) -> dict[str, tuple[str, ...]]:
-    groups: dict[str, tuple[str, ...]] = {}
-    for name, each in table.items():
-        groups[each.group] = (*groups.get(each.group, ()), name)
-    return groups
-
-
-def _formulas(
-    table: Mapping[str, Characteristic], columns: Collection[str]
-) -> dict[int, Callable[[History], np.ndarray]]:
-    """By the column that each fills: the characteristics, then the facts known beforehand."""
-    formulas = dict(enumerate(each.compute for each in table.values()))
-    if "market_cap" in columns:
-        formulas[len(table) + MARKET_CAP] = lambda h: h["market_cap"]
-    if "volume" in columns:
-        formulas[len(table) + USUAL_VOLUME] = lambda h: screens.usual_volume(h["volume"])
-    return formulas
-
-
-def _measure(
-    columns: screens.Columns,
-    listed: np.ndarray,
-    eligible: np.ndarray,
-    table: Mapping[str, Characteristic],
-    row_at: np.ndarray,
-) -> Iterator[Block]:
-    """Yield each characteristic, for the panel's row at each (day, asset), which is -1 if none.
-
-    Coins of similar age go in one batch, which skips the years before any of them was listed.
-    """
-    returns = screens.market_return(columns, eligible)
-    turnover = screens.market_turnover(columns, eligible)
-    born = listed.argmax(axis=0)
-    by_age = np.argsort(born, kind="stable")
-    for coins in np.split(by_age, range(_COINS_PER_BATCH, len(by_age), _COINS_PER_BATCH)):
-        rows = row_at.take(coins, axis=1)
-        days = np.flatnonzero((rows >= 0).any(axis=1))
-        if not len(days):
-            continue
-        span = slice(born[coins[0]] // _ALIGNMENT * _ALIGNMENT, days[-1] + 1)
-        part = {
-            name: values[span] if name == "equity" else values[span].take(coins, axis=1)
-            for name, values in columns.items()
-        }
-        history, wanted = History(part, returns[span], turnover[span]), rows[span] >= 0
-        rows = rows[span][wanted]
-        for column, formula in _formulas(table, columns).items():
-            yield rows, column, formula(history)[wanted]

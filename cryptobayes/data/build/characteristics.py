@@ -11,7 +11,7 @@ from cryptobayes.data.build import rolling
 from cryptobayes.data.build.rolling import positive, ratio, shift
 
 
-class History:
+class CoinHistory:
     """Cleaned (day, asset) arrays by column, with the market's (day, 1) return and turnover.
 
     The column "equity" is (day, 1) too, with NaN on days when the equity market was closed.
@@ -20,7 +20,9 @@ class History:
     def __init__(
         self, columns: Mapping[str, np.ndarray], market: np.ndarray, market_turnover: np.ndarray
     ) -> None:
-        self.columns, self.market, self.market_turnover = columns, market, market_turnover
+        self.columns = columns
+        self.market = market
+        self.market_turnover = market_turnover
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.columns[column]
@@ -55,7 +57,7 @@ class History:
         return rolling.sd(self.log_volume, 30)
 
 
-def _bid_ask(h: History) -> np.ndarray:
+def _bid_ask(h: CoinHistory) -> np.ndarray:
     high, low, close = (np.log(h[column]) for column in ("high", "low", "close"))
     daily = (_abdi_ranaldo(high, low, close) + _corwin_schultz(high, low)) / 2
     return rolling.mean(daily, 30)
@@ -63,7 +65,8 @@ def _bid_ask(h: History) -> np.ndarray:
 
 def _abdi_ranaldo(high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarray:
     """The spread from yesterday's log close and the mid-ranges on either side of it."""
-    middle, before = (high + low) / 2, shift(close, 1)
+    middle = (high + low) / 2
+    before = shift(close, 1)
     return 2 * np.sqrt(np.maximum((before - shift(middle, 1)) * (before - middle), 0))
 
 
@@ -76,19 +79,19 @@ def _corwin_schultz(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     return 2 * np.tanh(np.maximum(alpha, 0) / 2)
 
 
-def _volume_shock(h: History) -> np.ndarray:
+def _volume_shock(h: CoinHistory) -> np.ndarray:
     return ratio(h.log_volume - rolling.mean(h.log_volume, 30), h.log_volume_sd)
 
 
-def _volume_variation(h: History) -> np.ndarray:
+def _volume_variation(h: CoinHistory) -> np.ndarray:
     return ratio(rolling.sd(h["volume"], 30), rolling.mean(h["volume"], 30))
 
 
-def _illiquidity(h: History) -> np.ndarray:
+def _illiquidity(h: CoinHistory) -> np.ndarray:
     return rolling.mean(ratio(np.abs(h.returns), h["volume"]), 30)
 
 
-def _detrended_turnover(h: History) -> np.ndarray:
+def _detrended_turnover(h: CoinHistory) -> np.ndarray:
     gap = h.turnover - h.market_turnover
     return gap - rolling.quantile(gap, 180, 0.5)
 
@@ -98,7 +101,7 @@ def risk_metrics(returns: np.ndarray) -> np.ndarray:
     return np.sqrt(pd.DataFrame(returns**2).ewm(alpha=1 - 0.94, min_periods=15).mean().to_numpy())
 
 
-def _downside_beta(h: History, market: np.ndarray) -> np.ndarray:
+def _downside_beta(h: CoinHistory, market: np.ndarray) -> np.ndarray:
     return rolling.regress(h.returns, np.where(market < 0, market, np.nan), 60, least=10).slope
 
 
@@ -107,7 +110,7 @@ class Characteristic(NamedTuple):
 
     group: str
     needs: tuple[str, ...]
-    compute: Callable[[History], np.ndarray]
+    compute: Callable[[CoinHistory], np.ndarray]
 
 
 def as_given(group: str, column: str) -> Characteristic:
@@ -115,7 +118,9 @@ def as_given(group: str, column: str) -> Characteristic:
     return Characteristic(group, (column,), lambda h: h[column])
 
 
-_CAP, _VOLUME, _EQUITY = ("market_cap",), ("volume",), ("equity",)
+_CAP = ("market_cap",)
+_VOLUME = ("volume",)
+_EQUITY = ("equity",)
 
 CHARACTERISTICS = {
     "capm_beta": Characteristic("core", (), lambda h: h.market_model.slope),

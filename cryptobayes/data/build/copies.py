@@ -3,9 +3,14 @@
 import numpy as np
 import pandas as pd
 
-WINDOW, LEAST_DAYS, SHARE, BAND = 30, 10, 0.8, 0.02
+WINDOW = 30
+LEAST_DAYS = 10
+# A copy's log price is within BAND of the original's on this share of the window's days.
+SHARE = 0.8
+BAND = 0.02
 # A known copy stays one while it is this near on half of the days: thin trading blurs a peg.
-LOOSE_SHARE, LOOSE_BAND = 0.5, 0.1
+LOOSE_SHARE = 0.5
+LOOSE_BAND = 0.1
 # Candidates are sought among this many neighbours in the order of recent prices.
 _NEIGHBOURS = 12
 _RECENT = 5
@@ -17,7 +22,8 @@ def find_copies(days: pd.DatetimeIndex, close: np.ndarray, cap: np.ndarray | Non
     The test runs at each Sunday's close, on the 30 days up to it, and its verdict holds for a
     week. Of two coins the original has the larger cap, or failing that the longer history.
     """
-    copies, logs = np.zeros(close.shape, dtype=bool), np.log(close)
+    copies = np.zeros(close.shape, dtype=bool)
+    logs = np.log(close)
     age = np.cumsum(~np.isnan(close), axis=0, dtype=np.int32)
     pairs = np.empty((2, 0), dtype=np.intp)
     for day in np.flatnonzero(days.day_of_week == 6):
@@ -26,7 +32,8 @@ def find_copies(days: pd.DatetimeIndex, close: np.ndarray, cap: np.ndarray | Non
         seniority = np.argsort(np.lexsort((age[day], size)))
         found = _tracking(logs[span], _neighbours(logs[span]), SHARE, BAND)
         kept = _tracking(logs[span], pairs, LOOSE_SHARE, LOOSE_BAND)
-        first, second = pairs = np.unique(np.sort(np.hstack([found, kept]), axis=0), axis=1)
+        pairs = np.unique(np.sort(np.hstack([found, kept]), axis=0), axis=1)
+        first, second = pairs
         copies[day : day + 7, np.where(seniority[first] < seniority[second], first, second)] = True
     return copies
 

@@ -18,9 +18,8 @@ from cryptobayes.data.long_frame import (
 from cryptobayes.errors import InputError
 
 SOCIAL = tuple(each.needs[0] for each in CHARACTERISTICS.values() if each.group == "social")
-_RESERVED = {key for name, each in CHARACTERISTICS.items() for key in (name, *each.needs)} - {
-    *SOCIAL
-}
+_IN_USE = {key for name, each in CHARACTERISTICS.items() for key in (name, *each.needs)}
+_RESERVED = _IN_USE.difference(SOCIAL)
 _LARGEST_EQUITY_MOVE = 0.5
 
 
@@ -43,8 +42,11 @@ def lay_out_extra(
     """Spread each column over a (day, asset) array. Rows of other days or assets are ignored."""
     extra = with_key_columns(extra, "extra")
     names = checked_names([name for name in extra if name not in KEYS], "extra")
-    for name in (name for name in names if name in taken or name in _RESERVED):
-        raise InputError(f"The name {name!r} is taken by build_panel. Rename that column of extra.")
+    clashes = [name for name in names if name in taken or name in _RESERVED]
+    if clashes:
+        raise InputError(
+            f"The name {clashes[0]!r} is taken by build_panel. Rename that column of extra."
+        )
     table = checked_long_frame(extra, "extra", names)
     check_size(len(assets), len(days) * len(names), "extra, with a column per day,")
     day = days.get_indexer(table.dates)[table.day]

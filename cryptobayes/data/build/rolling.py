@@ -90,19 +90,23 @@ def regress(
 ) -> RollingRegression:
     """Regress ``y`` on ``x`` over the days that have both."""
     missing = np.isnan(y + x)
-    y, x = np.where(missing, np.nan, y), np.where(missing, np.nan, x)
+    y = np.where(missing, np.nan, y)
+    x = np.where(missing, np.nan, x)
     n = count(y, window, least)
     xx = x * x
     ex, ey, exx, exy, eyy, exxx, exxy = (
         total(term, window) / n for term in (x, y, xx, x * y, y * y, xx * x, xx * y)
     )
-    var_x, covariance = _variance(ex, exx), exy - ex * ey
+    var_x = _variance(ex, exx)
+    covariance = exy - ex * ey
     slope = ratio(covariance, var_x)
     var_residual = _without_rounding(_variance(ey, eyy) - slope * covariance, eyy)
     # E[e x²] about the means, for the residual e = y - slope x.
     third = exxy - 2 * ex * covariance - ey * exx - slope * (exxx - ex * (3 * exx - 2 * ex**2))
     return RollingRegression(
-        slope, np.sqrt(var_residual * n / (n - 2)), ratio(third, np.sqrt(var_residual) * var_x)
+        slope=slope,
+        residual_sd=np.sqrt(var_residual * n / (n - 2)),
+        coskewness=ratio(third, np.sqrt(var_residual) * var_x),
     )
 
 

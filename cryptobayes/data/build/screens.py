@@ -19,7 +19,8 @@ MAX_DOLLARS = 1e14
 MAX_TURNOVER = 1000
 MAX_RANGE = 10
 # A cap counts as traded from this turnover; an untraded one may be this share of the traded total.
-MIN_TURNOVER, MAX_UNTRADED_SHARE = 1e-4, 0.01
+MIN_TURNOVER = 1e-4
+MAX_UNTRADED_SHARE = 0.01
 
 
 class Limits(NamedTuple):
@@ -51,7 +52,8 @@ def clean(raw: Columns, listed: np.ndarray) -> Cleaned:
     columns["close"][jumped] = np.nan
     blanked = {}
     unknown = np.broadcast_to(np.nan, listed.shape)
-    volume, cap = columns.get("volume", unknown), columns.get("market_cap", unknown)
+    volume = columns.get("volume", unknown)
+    cap = columns.get("market_cap", unknown)
     if "volume" in columns:
         blanked["absurd volume"] = (volume > MAX_DOLLARS) | (volume > MAX_TURNOVER * cap)
         volume[blanked["absurd volume"]] = np.nan
@@ -60,7 +62,8 @@ def clean(raw: Columns, listed: np.ndarray) -> Cleaned:
         cap[blanked["absurd market cap"]] = np.nan
     if "high" in columns and "low" in columns:
         high, low = columns["high"], columns["low"]
-        blanked["absurd high or low"] = absurd = (high < low) | (high > MAX_RANGE * low)
+        absurd = (high < low) | (high > MAX_RANGE * low)
+        blanked["absurd high or low"] = absurd
         high[absurd] = low[absurd] = np.nan
     return Cleaned(columns, listed, jumped, blanked)
 
@@ -77,14 +80,14 @@ def _absurd_caps(cap: np.ndarray, volume: np.ndarray) -> np.ndarray:
     """Caps that would move the market's return although almost nothing trades at their price."""
     impossible = cap > MAX_DOLLARS
     traded = np.sum(cap, axis=1, keepdims=True, where=(volume >= MIN_TURNOVER * cap) & ~impossible)
-    return impossible | (volume < MIN_TURNOVER * cap) & (
-        cap > MAX_UNTRADED_SHARE * positive(traded)
-    )
+    untraded = volume < MIN_TURNOVER * cap
+    return impossible | (untraded & (cap > MAX_UNTRADED_SHARE * positive(traded)))
 
 
 def ineligible(days: pd.DatetimeIndex, market: Cleaned, limits: Limits) -> Columns:
     """Masks of the coins that fail each condition, in the order in which they are counted."""
-    close, volume = market.columns["close"], market.columns.get("volume")
+    close = market.columns["close"]
+    volume = market.columns.get("volume")
     failed = {"price has just jumped": market.jumped, "no price": np.isnan(close)}
     failed["short history"] = np.cumsum(~np.isnan(close), axis=0) < limits.min_history
     if volume is not None:
@@ -93,7 +96,8 @@ def ineligible(days: pd.DatetimeIndex, market: Cleaned, limits: Limits) -> Colum
     if not limits.stablecoins:
         failed["stable or frozen price"] = pegged
     if not limits.copies:
-        floating, cap = np.where(pegged, np.nan, close), market.columns.get("market_cap")
+        floating = np.where(pegged, np.nan, close)
+        cap = market.columns.get("market_cap")
         failed["copy of a larger coin"] = find_copies(days, floating, cap) & ~pegged
     if volume is not None and limits.min_volume:
         failed["below min_volume"] = ~(usual_volume(volume) >= limits.min_volume)

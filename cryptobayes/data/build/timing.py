@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cryptobayes.data.build.screens import Cleaned
+from cryptobayes.data.calendar import Calendar
 
 
 class Timing:
@@ -13,30 +13,36 @@ class Timing:
     """
 
     def __init__(
-        self, days: pd.DatetimeIndex, period: pd.DateOffset, skip: int, first: pd.Timestamp | None
+        self, days: pd.DatetimeIndex, calendar: Calendar, skip: int, first: pd.Timestamp | None
     ) -> None:
-        opens = pd.date_range(days[0] + pd.Timedelta(days=skip), days[-1], freq=period, unit="us")
-        if first is not None:
-            opens = opens[opens + period >= first]
-        self.dates = opens + period
-        self.opens = days.get_indexer(opens)
+        opens = days[skip:].intersection(pd.date_range(days[0], days[-1], freq=calendar.step))
+        closes = opens + calendar.step
+        wanted = closes >= (days[0] if first is None else first)
+        self.dates = closes[wanted]
+        self.opens = days.get_indexer(opens[wanted])
         self.decisions = self.opens - skip
-        self.length = 1 if period.freqstr == "D" else 7
+        self.lengths = (closes - opens)[wanted].days.to_numpy()
 
     def at_decision(self, values: np.ndarray) -> np.ndarray:
         return values[self.decisions]
 
-    def growth(self, close: np.ndarray, days: int) -> np.ndarray:
-        """The return over the first ``days`` of each period, NaN unless each has a close."""
-        opens, returns = self.opens[:-1], np.full((len(self.opens), close.shape[1]), np.nan)
-        returns[:-1] = close[opens + days] / close[opens] - 1
-        for day in range(1, days):
-            returns[:-1][np.isnan(close[opens + day])] = np.nan
-        return returns
+    def returns(self, close: np.ndarray) -> np.ndarray:
+        """The return over each period, NaN unless each of its days has a close."""
+        return np.where(
+            self.on_any_day(np.isnan(close)), np.nan, self._growth(close, self.opens[1:])
+        )
 
-    def jumped(self, market: Cleaned) -> np.ndarray:
-        """Whether any day of each period jumped."""
-        jumped = np.zeros((len(self.opens), market.jumped.shape[1]), dtype=bool)
-        for day in range(1, self.length + 1):
-            jumped[:-1] |= market.jumped[self.opens[:-1] + day]
-        return jumped
+    def first_day_returns(self, close: np.ndarray) -> np.ndarray:
+        return self._growth(close, self.opens[:-1] + 1)
+
+    def on_any_day(self, flags: np.ndarray) -> np.ndarray:
+        """Whether each asset has a flag on any day of each period."""
+        found = np.zeros((len(self.opens), flags.shape[1]), dtype=bool)
+        for day in range(1, self.lengths.max(initial=0) + 1):
+            found[:-1] |= flags[np.minimum(self.opens[:-1] + day, self.opens[1:])]
+        return found
+
+    def _growth(self, close: np.ndarray, until: np.ndarray) -> np.ndarray:
+        returns = np.full((len(self.opens), close.shape[1]), np.nan)
+        returns[:-1] = close[until] / close[self.opens[:-1]] - 1
+        return returns

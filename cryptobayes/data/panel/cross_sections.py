@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-type Block = tuple[np.ndarray | slice, int, np.ndarray]
+# Values for some of the rows of one column: (rows, column, values).
+type ColumnPart = tuple[np.ndarray | slice, int, np.ndarray]
 
 # The columns of Rows.facts, NaN where unknown. The first two are known before the period opens.
 MARKET_CAP, USUAL_VOLUME, FIRST_DAY_RETURN = FACTS = range(3)
@@ -16,9 +17,9 @@ class Rows(NamedTuple):
     """Eligible assets, sorted by the date of the return that they precede and then by asset."""
 
     date: np.ndarray
-    asset: np.ndarray
-    instruments: np.ndarray
-    observed: np.ndarray
+    asset: np.ndarray  # positions in the panel's list of assets
+    instruments: np.ndarray  # ones, and then the characteristics
+    observed: np.ndarray  # whether each characteristic had a value
     facts: np.ndarray  # what a portfolio needs, unranked
 
     def take(self, index: slice | np.ndarray) -> Self:
@@ -54,35 +55,53 @@ def join(*parts: Rows) -> Rows:
     return Rows(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def rank_cross_sections(
-    date: np.ndarray, asset: np.ndarray, used: np.ndarray, width: int, blocks: Iterable[Block]
+def cross_sections(
+    date: np.ndarray,
+    asset: np.ndarray,
+    used: np.ndarray,
+    width: int,
+    parts: Iterable[ColumnPart],
+    *,
+    rank: bool = True,
 ) -> CrossSections:
-    """Rank ``width`` characteristics within each date.
+    """Gather ``width`` characteristics and the facts, whose columns follow theirs.
 
     ``date``, ``asset`` and the mask ``used`` have an entry per eligible row; the used rows are in
-    order among themselves, and so are the rest. Each block is (rows, column, values), where
-    the columns of the facts follow the characteristics.
-    Taking blocks one by one keeps a single copy of the largest array in memory.
+    order among themselves, and so are the rest. Taking the parts one by one keeps a single copy
+    of the largest array in memory.
     """
     n_used = int(used.sum())
     place = np.where(used, used.cumsum(), n_used + (~used).cumsum()) - 1
-    instruments, facts = np.ones((len(used), 1 + width)), np.full((len(used), len(FACTS)), np.nan)
-    for index, column, values in blocks:
+    instruments = np.ones((len(used), 1 + width))
+    facts = np.full((len(used), len(FACTS)), np.nan)
+    for index, column, values in parts:
         if column < width:
             instruments[place[index], 1 + column] = values
         else:
             facts[place[index], column - width] = values
-    date, asset = (np.concatenate([each[used], each[~used]]) for each in (date, asset))
-    rows = Rows(date, asset, instruments, np.isfinite(instruments[:, 1:]), facts)
-    sections = CrossSections(rows.take(slice(n_used)), rows.take(slice(n_used, None)))
-    days = np.sort(pd.unique(date))
-    by_day = (
-        np.split(part.instruments[:, 1:], part.date.searchsorted(days[1:])) for part in sections
+    rows = Rows(
+        date=np.concatenate([date[used], date[~used]]),
+        asset=np.concatenate([asset[used], asset[~used]]),
+        instruments=instruments,
+        observed=np.isfinite(instruments[:, 1:]),
+        facts=facts,
     )
-    for kept, idle in zip(*by_day, strict=True):
-        ranks = centred_ranks(np.concatenate([kept, idle]))
-        kept[:], idle[:] = ranks[: len(kept)], ranks[len(kept) :]
+    sections = CrossSections(used=rows.take(slice(n_used)), idle=rows.take(slice(n_used, None)))
+    if rank:
+        rank_in_place(sections)
     return sections
+
+
+def rank_in_place(sections: CrossSections) -> None:
+    """Replace the characteristics by their ranks among all who are eligible on each date."""
+    dates = np.union1d(pd.unique(sections.used.date), pd.unique(sections.idle.date))
+    used_by_date, idle_by_date = (
+        np.split(rows.instruments[:, 1:], rows.date.searchsorted(dates[1:])) for rows in sections
+    )
+    for used, idle in zip(used_by_date, idle_by_date, strict=True):
+        ranks = centred_ranks(np.concatenate([used, idle]))
+        used[:] = ranks[: len(used)]
+        idle[:] = ranks[len(used) :]
 
 
 def centred_ranks(values: np.ndarray) -> np.ndarray:
@@ -93,7 +112,8 @@ def centred_ranks(values: np.ndarray) -> np.ndarray:
     # Positions run on through all the columns, since flat indexing is the fastest.
     offset = len(values) * np.arange(len(keys))[:, None]
     order = np.argsort(keys, axis=1) + offset
-    ordered, starts_tie = keys.take(order), np.ones(keys.shape, dtype=bool)
+    ordered = keys.take(order)
+    starts_tie = np.ones(keys.shape, dtype=bool)
     starts_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     bounds = np.append(np.flatnonzero(starts_tie), keys.size)
     ranks = np.empty(keys.shape)

@@ -22,8 +22,10 @@ from cryptobayes.data.panel.cross_sections import (
     CrossSections,
     Rows,
     join,
+    rank_in_place,
 )
-from cryptobayes.data.panel.pairing import Contents, pair, rank_again
+from cryptobayes.data.panel.pairing import Contents, pair, pair_again, with_entity_and_time
+from cryptobayes.data.panel.schedule import Schedule
 from cryptobayes.display import Summarised
 from cryptobayes.errors import InputError
 
@@ -34,12 +36,13 @@ class Panel(Summarised):
     Parameters
     ----------
     frame
-        A row per ``date`` and ``asset``, in any order, on a daily, business-day, weekly or monthly
-        calendar. Every row is eligible to be ranked, even if its return turns out to be missing.
+        A row per ``date`` and ``asset``, in any order, or an (entity, time) index. The calendar
+        is daily, trading-day, weekly, monthly, quarterly or annual. Every row is eligible to be
+        ranked, even if its return turns out to be missing.
     returns
         The column of returns. The return dated t is earned over the period that ends at t.
     characteristics
-        The columns to rank.
+        The columns that explain the returns.
     groups
         Characteristics that are selected together, by the group's name. One that is in no group
         forms its own.
@@ -47,6 +50,9 @@ class Panel(Summarised):
         1 if a row's characteristics are measured on its own date, and so explain the asset's next
         return; 0 if they are already lagged. With 1, a return that has no row in the period
         before is dropped, and counted.
+    rank
+        False keeps the characteristics as they are, for least squares alone. A row that lacks
+        one is then dropped, and counted.
     market_cap, volume
         Columns, timed like the characteristics, that weight the market factor and tell which
         assets are liquid.
@@ -71,6 +77,7 @@ class Panel(Summarised):
 
     dates: pd.DatetimeIndex
     bounds: np.ndarray
+    schedule: Schedule
     contents: Contents
 
     def __init__(
@@ -81,17 +88,24 @@ class Panel(Summarised):
         groups: Mapping[str, Sequence[str]] | None = None,
         *,
         lag: int,
+        rank: bool = True,
         market_cap: str | None = None,
         volume: str | None = None,
     ) -> None:
         check_count(lag, "lag", 0, 1)
+        if not isinstance(rank, bool | np.bool_):
+            raise InputError(f"rank must be True or False, not {rank!r}.")
         names = checked_names(characteristics, "characteristics")
         if lag == 0 and returns in names:
             raise InputError(f"With lag=0, {returns!r} would explain itself. Lag a copy of it.")
         facts = market_cap, volume
         given = [name for name in facts if name is not None]
+        frame = with_entity_and_time(frame)
         table = checked_long_frame(frame, "The panel", [returns, *names, *given])
-        self.__setstate__(pair(table, returns, names, checked_groups(groups, names), lag, facts))
+        groups = checked_groups(groups, names)
+        self.__setstate__(
+            pair(table, returns, names=names, groups=groups, facts=facts, lag=lag, rank=bool(rank))
+        )
 
     @classmethod
     def _of(cls, contents: Contents) -> Self:
@@ -108,10 +122,17 @@ class Panel(Summarised):
         for array in (bounds, contents.returns, *contents.sections.used, *contents.sections.idle):
             array.flags.writeable = False
         dates = pd.DatetimeIndex(date[bounds[:-1]], name="date")
-        vars(self).update(contents=contents, bounds=bounds, dates=dates)
+        vars(self).update(
+            contents=contents, bounds=bounds, dates=dates, schedule=contents.schedule()
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("A Panel cannot be changed; window() and with_...() give new ones.")
+
+    @property
+    def calendar(self) -> Calendar:
+        """The calendar that the dates follow."""
+        return self.schedule.calendar
 
     @property
     def period(self) -> pd.DateOffset:
@@ -156,7 +177,8 @@ class Panel(Summarised):
     def instruments(self) -> np.ndarray:
         """Ones, then ranks in [-0.5, 0.5] known at the close before the return; shape (n, 1 + L).
 
-        Ties share their mean rank, and a missing characteristic takes 0.
+        Ties share their mean rank, and a missing characteristic takes 0. With ``rank=False``
+        the values stand in place of their ranks.
         """
         return self.contents.sections.used.instruments
 
@@ -198,7 +220,8 @@ class Panel(Summarised):
         whole = self.contents
         used, idle = whole.sections
         rows = used.locate(dates[0], dates[-1])
-        idle = join(idle.between(dates[0], dates[-1]), whole.sections.on(dates[-1] + self.period))
+        upcoming = whole.sections.on(self.schedule.following(dates[-1]))
+        idle = join(idle.between(dates[0], dates[-1]), upcoming)
         return self._of(
             whole._replace(
                 sections=CrossSections(used.take(rows), idle),
@@ -206,6 +229,17 @@ class Panel(Summarised):
                 tally=whole.tally.loc[first:last],
             )
         )
+
+    def ranked(self) -> Self:
+        """The same panel with its characteristics ranked, if they are not yet."""
+        if self.contents.ranked:
+            return self
+        used, idle = (
+            rows._replace(instruments=rows.instruments.copy()) for rows in self.contents.sections
+        )
+        sections = CrossSections(used, idle)
+        rank_in_place(sections)
+        return self._of(self.contents._replace(sections=sections, ranked=True))
 
     def with_returns(self, returns: ArrayLike) -> Self:
         """Keep the rows and instruments, and take other returns, of shape (n,)."""
@@ -233,12 +267,13 @@ class Panel(Summarised):
         Parameters
         ----------
         frame
-            ``date``, ``asset`` and the new characteristics, timed as :attr:`lag` says. They are
-            ranked among this panel's eligible assets; one without a row takes the middle rank.
+            ``date``, ``asset`` and the new characteristics, dated as this panel's own were:
+            its ``lag`` and ``skip`` apply to them. They are ranked among this panel's eligible
+            assets, and one without a row takes the middle rank.
         groups
             By default a name that this panel has stays in its group, and others form their own.
         """
-        frame = with_key_columns(frame, "The frame")
+        frame = with_key_columns(with_entity_and_time(frame), "The frame")
         names = checked_names([name for name in frame if name not in KEYS], "characteristics")
         if groups is None:
             kept = {key: [n for n in members if n in names] for key, members in self.groups.items()}
@@ -246,7 +281,7 @@ class Panel(Summarised):
         table = checked_long_frame(frame, "The frame", names)
         return self._of(
             self.contents._replace(
-                sections=rank_again(self.contents, table, names),
+                sections=pair_again(self.contents, table, names),
                 characteristics=names,
                 groups=checked_groups(groups, names),
                 left_out={},
@@ -258,7 +293,7 @@ class Panel(Summarised):
 
         There is a row for every asset eligible then, whether or not its next return came.
         """
-        rows = self.contents.sections.on(self.dates[-1] + self.period)
+        rows = self.contents.sections.on(self.schedule.following(self.dates[-1]))
         if not len(rows.asset):
             remedy = (
                 "too few assets were eligible then. End the window on an earlier date"
@@ -281,12 +316,14 @@ class Panel(Summarised):
 
     def describe(self) -> list[str]:
         lines = [
-            f"Panel: {len(self.dates):,} {Calendar(self.period).name} periods from "
+            f"Panel: {len(self.dates):,} {self.calendar.name} periods from "
             f"{label(self.dates[0])} to {label(self.dates[-1])}, "
             f"{len(self.assets.categories):,} assets, {len(self.returns):,} rows",
-            f"{len(self.characteristics)} characteristics in {len(self.groups)} groups",
+            f"{len(self.characteristics)} characteristics in {len(self.groups)} groups"
+            + ("" if self.contents.ranked else ", not ranked"),
         ]
-        if (coverage := self.coverage).min() < 1:
+        coverage = self.coverage
+        if coverage.min() < 1:
             lines.append(
                 f"filled with the middle rank: {1 - coverage.mean():.1%} of values, "
                 f"most in {coverage.idxmin()} ({1 - coverage.min():.1%})"

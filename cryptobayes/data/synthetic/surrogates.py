@@ -17,7 +17,8 @@ def surrogate_series(frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFr
     phases, this does not copy the real trends, which the response may share.
     """
     values = frame.to_numpy(float)
-    centre, order = values.mean(axis=0), min(_ORDER, len(values) // 4)
+    centre = values.mean(axis=0)
+    order = min(_ORDER, len(values) // 4)
     filters = [_autoregression(column, order) for column in (values - centre).T]
     pairs = zip(filters, (values - centre).T, strict=True)
     shocks = np.array([lfilter(each, 1, column)[order:] for each, column in pairs]).T
@@ -41,7 +42,8 @@ def with_surrogate_characteristics(panel: Panel, rng: np.random.Generator) -> Pa
     each period the assets stand in one fixed random circle, and each takes its neighbour's row.
     A pairing lasts until an asset enters or leaves between them, so persistence mostly survives.
     """
-    assets, period = panel.assets, np.arange(len(panel.dates)).repeat(np.diff(panel.bounds))
+    assets = panel.assets
+    period = panel.periods
     circle = np.lexsort((rng.permutation(len(assets.categories))[assets.codes], period))
     neighbour = np.arange(len(period)) + 1
     neighbour[panel.bounds[1:] - 1] = panel.bounds[:-1]
@@ -49,7 +51,7 @@ def with_surrogate_characteristics(panel: Panel, rng: np.random.Generator) -> Pa
         pd.DataFrame(panel.instruments[rows, 1:], columns=panel.characteristics)
         for rows in (circle, circle[neighbour])
     )
-    measured = panel.dates - panel.period if panel.lag else panel.dates
+    measured = panel.schedule.measured_on(panel.dates)
     frame = own.join(other.add_prefix(PREFIX))
     groups = {
         PREFIX + key: [PREFIX + name for name in names] for key, names in panel.groups.items()

@@ -9,7 +9,6 @@ import xarray as xr
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_storage
-from cryptobayes.data.calendar import Calendar
 from cryptobayes.data.frames import checked_series
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import DRAW_DIMS, QUANTILES, by_draw, summarise
@@ -72,7 +71,7 @@ def forecast_next_period(
     instruments = upcoming.to_numpy()
     bounds = np.array([0, len(upcoming)])
     lengths = model.statistics.lengths
-    date = Calendar(model.panel.period).after(model.dates[-1], 1)
+    date = pd.DatetimeIndex([model.panel.schedule.following(model.dates[-1])], name="date")
     coords = {"date": date, "asset": upcoming.index.to_numpy()}
 
     def simulate(draw: FactorDraw) -> Floats:

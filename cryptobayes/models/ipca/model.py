@@ -18,8 +18,11 @@ import pandas as pd
 import xarray as xr
 
 from cryptobayes.arrays import Floats
+from cryptobayes.checks import label
 from cryptobayes.data.calendar import DateLike
+from cryptobayes.data.panel.observed import covered
 from cryptobayes.data.panel.panel import Panel
+from cryptobayes.data.panel.updating import continued_factors, continued_panel
 from cryptobayes.data.synthetic.surrogates import PREFIX, with_surrogate_characteristics
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import Draw
@@ -37,7 +40,7 @@ from cryptobayes.samplers.kernels.ipca.likelihood import (
 )
 
 
-@record("IPCA")
+@record("IPCA", added={"constant": True})
 @dataclass(frozen=True, eq=False, repr=False)
 class IPCA(IPCASpecification):
     """A factor model whose alphas and betas are linear in ranked characteristics.
@@ -54,9 +57,11 @@ class IPCA(IPCASpecification):
         The number of latent factors; 0 gives the instrumented observable-factor model.
     alpha
         Whether to allow mispricing.
+    constant
+        Whether the instruments include a column of ones. Only least squares can do without it.
     observed
         Returns of observed factors by date, each explaining the returns of its own period. Daily
-        ones are compounded for a weekly panel, and a day on which their market was closed has 0.
+        ones are compounded over longer periods, and a day on which their market was closed has 0.
     tails
         How periods differ. On the "clock", each lasts as long as its dispersion across assets
         says, so that no factor is spent on one wild period. "normal" holds them all alike, which
@@ -69,6 +74,13 @@ class IPCA(IPCASpecification):
         The dates of the modelled returns.
     priors
         See :class:`IPCAPriors`.
+
+    Examples
+    --------
+    >>> import cryptobayes as cb
+    >>> model = cb.IPCA(cb.simulate_market(seed=1).panel, factors=2)
+    >>> model.least_squares().factors.shape == (len(model.dates), 2)
+    True
     """
 
     headline = ("sigma", "expected_return", "dof")
@@ -85,7 +97,7 @@ class IPCA(IPCASpecification):
         It stops when a step moves no entry of the orthonormal Γβ by ``tolerance``, and gives a
         ``ConvergenceWarning`` if that has not happened after ``max_iterations`` steps.
         """
-        return fit_least_squares(self, tolerance, max_iterations)
+        return fit_least_squares(self.ready_to_fit(), tolerance, max_iterations)
 
     def step(self, sweeps: int = 1) -> IPCAStep:
         return IPCAStep(
@@ -98,6 +110,7 @@ class IPCA(IPCASpecification):
         )
 
     def declare(self) -> None:
+        self.check_bayesian()
         graph.declare(self)
 
     # What the shared routines need
@@ -134,10 +147,11 @@ class IPCA(IPCASpecification):
         return self.constants.scale * self.design.replicate(rng, self.factor_draw(draw))
 
     def with_surrogates(self, rng: np.random.Generator) -> Self:
+        self.check_bayesian()
         panel = with_surrogate_characteristics(self.sample, rng)
         chances = {
             PREFIX + name: chance
-            for equation in self.equations
+            for equation in self.ready_to_fit().equations
             for name, chance in zip(equation.candidates, equation.chances, strict=True)
         }
         # The real terms are held in, so only the surrogates are candidates.
@@ -149,13 +163,47 @@ class IPCA(IPCASpecification):
         return replace(self, panel=self.sample.with_returns(response))
 
     def updated(self, data: Panel, X: pd.DataFrame | None) -> Self:
-        if not isinstance(data, Panel) or X is not None or data.period != self.panel.period:
-            raise InputError("Update an IPCA fit with one newer Panel, of the same frequency.")
-        for name in set(self.constants.characteristics) - set(data.characteristics):
-            raise InputError(f"The newer panel lacks the characteristic {name!r}.")
-        return self.held(panel=data, end=None)
+        if not isinstance(data, Panel):
+            raise InputError(f"Update an IPCA fit with a newer Panel, not {type(data).__name__}.")
+        old = self.panel.window(end=self.dates[-1])
+        panel = continued_panel(old, data, self.constants.characteristics)
+        self._check_groups(data)
+        observed = self._continued_observed(panel, X)
+        model = self.held(panel=panel, observed=observed, start=self.dates[0], end=panel.dates[-1])
+        _ = model.observed_returns  # refuses a hole in them now, and not at the first forecast
+        return model
+
+    def _check_groups(self, newer: Panel) -> None:
+        """The draws have an indicator for each group, so those cannot change under them."""
+        if self.select != "group":
+            return
+        group_of = {name: group for group, names in newer.groups.items() for name in names}
+        for name in self.constants.characteristics:
+            if group_of[name] != self.groups[name]:
+                raise InputError(
+                    f"The newer panel's groups put {name!r} in {group_of[name]!r}, and the fit "
+                    f"selected it in {self.groups[name]!r}. Keep the groups, or fit a new model."
+                )
+
+    def _continued_observed(self, panel: Panel, newer: pd.DataFrame | None) -> pd.DataFrame | None:
+        if self.observed is None:
+            if newer is not None:
+                raise InputError("This IPCA has no observed factors. Update it with a panel alone.")
+            return None
+        observed = self.observed if newer is None else continued_factors(self.observed, newer)
+        if covered(observed, panel.schedule, panel.dates[-1:]).empty:
+            raise InputError(
+                f"The panel runs to {label(panel.dates[-1])}, past the observed factors, which end "
+                f"on {label(observed.index[-1])}. Pass newer ones, as in fit.update(panel, "
+                "factors), or shorten it with panel.window(end=...)."
+            )
+        return observed
 
     def extended(self, end: DateLike | None) -> Self:
+        if end is None and self.observed is not None:
+            end = covered(self.observed, self.panel.schedule, self.panel.dates).union(self.dates)[
+                -1
+            ]
         # Periods are independent given the parameters, so the earlier ones are not needed.
         return self.held(start=self.dates[-1], end=end)
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_choice, check_count, check_storage, label
-from cryptobayes.data.calendar import Calendar
+from cryptobayes.data.calendar import DateLike
+from cryptobayes.data.panel.observed import checked_factors, covered, per_period
 from cryptobayes.data.panel.panel import Panel
-from cryptobayes.data.read.factors import checked_factors, per_period
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model
 from cryptobayes.models.draws import Draw
@@ -42,6 +42,7 @@ class IPCASpecification(Model):
     factors: int = 3
     _: KW_ONLY
     alpha: bool = True
+    constant: bool = True
     observed: pd.DataFrame | None = None
     tails: Literal["clock", "normal", "student"] = "clock"
     select: Literal["group", "characteristic"] = "group"
@@ -53,17 +54,31 @@ class IPCASpecification(Model):
         check_choice(self.select, "select", ("group", "characteristic"))
         check_choice(self.tails, "tails", tuple(_TAILS))
         check_priors(self.priors, IPCAPriors)
-        if not isinstance(self.alpha, bool | np.bool_):
-            raise InputError(f"alpha must be True or False, not {self.alpha!r}.")
+        for name, value in {"alpha": self.alpha, "constant": self.constant}.items():
+            if not isinstance(value, bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
         if self.observed is not None:
             object.__setattr__(self, "observed", checked_factors(self.observed, "observed"))
         if self.constants is not None and tuple(self.constants.observed) != self.observed_names:
             object.__setattr__(self, "constants", None)
+        if self.constants is None:
+            self._start_on_a_whole_period()
         self.set_constants()
         self._check_sizes()
         _ = self.equations  # refuses priors that name no candidate
 
+    def _start_on_a_whole_period(self) -> None:
+        """Leave out a first period that the observed factors cover only in part."""
+        if self.observed is None:
+            return
+        dates = self.panel.window(*self._span).dates
+        whole = covered(self.observed, self.panel.schedule, dates)
+        if len(whole) and self.observed.index[0] <= dates[0] < whole[0]:
+            object.__setattr__(self, "start", whole[0])
+
     def _check_sizes(self) -> None:
+        if not self.instruments:
+            raise InputError("With constant=False, IPCA needs a characteristic that has data.")
         n_instruments = len(self.instruments)
         n_observed = len(self.observed_names)
         most_columns = MAX_LOADINGS // n_instruments
@@ -76,17 +91,34 @@ class IPCASpecification(Model):
             len(self.dates) * n_instruments**2, "The statistics of so many periods and instruments"
         )
 
+    def check_bayesian(self) -> None:
+        """Refuse instruments for which the priors were not made."""
+        if not self.panel.contents.ranked:
+            raise InputError(
+                "The Bayesian IPCA's priors are scaled for ranks, and this panel has rank=False. "
+                "Use least_squares(), or model panel.ranked()."
+            )
+        if not self.constant:
+            raise InputError(
+                "The Bayesian IPCA needs the constant instrument, whose loading is the market's. "
+                "Use least_squares(), or leave out constant=False."
+            )
+
     def measure(self) -> IPCAConstants:
-        return measure(self.sample, self._observed_returns)
+        return measure(self.sample, self.observed_returns)
+
+    @property
+    def _span(self) -> tuple[DateLike | None, DateLike | None]:
+        if self.observed is None:
+            return self.start, self.end
+        start = self.observed.index[0] if self.start is None else self.start
+        end = self.observed.index[-1] if self.end is None else self.end
+        return start, end
 
     @cached_property
     def sample(self) -> Panel:
         """The panel over the modelled dates: by default, those that ``observed`` covers."""
-        start, end = self.start, self.end
-        if self.observed is not None:
-            start = self.observed.index[0] if start is None else start
-            end = self.observed.index[-1] if end is None else end
-        return self.panel.window(start, end)
+        return self.panel.window(*self._span)
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -95,7 +127,8 @@ class IPCASpecification(Model):
     @property
     def instruments(self) -> tuple[str, ...]:
         """The columns of Z: the constant, then the characteristics."""
-        return (CONSTANT, *self.constants.characteristics)
+        names = self.constants.characteristics
+        return (CONSTANT, *names) if self.constant else names
 
     @property
     def observed_names(self) -> tuple[str, ...]:
@@ -120,7 +153,7 @@ class IPCASpecification(Model):
                 Equation.build("alpha", {}, groups, priors.alpha_slab_sd, priors.alpha)
             )
         if self.factors:
-            market = {CONSTANT: priors.market_sd}
+            market = {CONSTANT: priors.market_sd} if self.constant else {}
             rest = {name: group for name, group in groups.items() if name != CONSTANT}
             equations.append(Equation.build("beta", market, rest, priors.beta_slab_sd, priors.beta))
         if names := self.observed_names:
@@ -128,18 +161,18 @@ class IPCASpecification(Model):
         return tuple(equations)
 
     @cached_property
-    def _observed_returns(self) -> pd.DataFrame:
+    def observed_returns(self) -> pd.DataFrame:
         """g_t for each modelled date, in the user's units."""
         if self.observed is None:
             return pd.DataFrame(index=self.dates)
-        return per_period(self.observed, self.dates, self.panel.period, "observed").fillna(0.0)
+        return per_period(self.observed, self.panel.schedule, self.dates, "observed").fillna(0.0)
 
     @cached_property
     def design(self) -> PanelDesign:
         table = self.sample.instruments
         names = (CONSTANT, *self.panel.characteristics)
         columns = [names.index(each) for each in self.instruments]
-        observed = self._observed_returns.to_numpy(float) / self.constants.observed_scale
+        observed = self.observed_returns.to_numpy(float) / self.constants.observed_scale
         if self.tails == "clock":
             unit = self.constants.unit_variance
             return ClockedDesign(table, self.sample.bounds, observed, unit, columns=columns)
@@ -166,11 +199,13 @@ class IPCASpecification(Model):
 
     @cached_property
     def problem(self) -> Problem:
-        drivers = stack_drivers(self._observed_returns.to_numpy(float))
+        drivers = stack_drivers(self.observed_returns.to_numpy(float))
+        squares = np.einsum("tii->i", self.design.gram) / len(self.sample.returns)
         return Problem(
             gram=self.design.gram.transpose(1, 2, 0).copy(),
             managed=self.design.managed(self.sample.returns).T.copy(),
             drivers=drivers[: self.classical_blocks.n_direct],
+            sizes=None if self.panel.contents.ranked else np.sqrt(squares),
         )
 
     @property
@@ -218,12 +253,16 @@ class IPCASpecification(Model):
         lines = [
             f"IPCA with {self.factors} factors, {'with' if self.alpha else 'without'} alpha"
             + _TAILS[self.tails],
-            f"{len(self.dates):,} {Calendar(panel.period).name} periods, {label(self.dates[0])} "
+            f"{len(self.dates):,} {panel.calendar.name} periods, {label(self.dates[0])} "
             f"to {label(self.dates[-1])}: {len(panel.returns):,} returns of "
             f"{len(panel.assets.categories):,} assets",
-            f"{len(self.instruments) - 1} characteristics in {len(groups)} groups at t-1 "
+            f"{len(self.constants.characteristics)} characteristics in {len(groups)} groups at t-1 "
             "explain the return at t",
         ]
+        if not panel.contents.ranked:
+            lines.append("the characteristics are not ranked")
+        if not self.constant:
+            lines.append("no constant among the instruments")
         if self.observed_names:
             lines.append(f"observed factors at t: {', '.join(self.observed_names)}")
         if left_out := [name for name in panel.characteristics if name not in self.instruments]:

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cryptobayes.data.build import builder as build
-from cryptobayes.data.build import screens
+from cryptobayes.data.build import measuring, screens
 from cryptobayes.data.build.builder import build_panel
 from cryptobayes.data.build.characteristics import CHARACTERISTICS
 from cryptobayes.data.read.market import read_market
+from cryptobayes.data.synthetic.surrogates import with_surrogate_characteristics
 from cryptobayes.errors import InputError
 
 DAY = pd.Timedelta(days=1)
@@ -50,6 +50,34 @@ def test_returns_run_from_close_to_close(market, frequency, days):
     pd.testing.assert_frame_equal(market, before)
 
 
+def test_months_run_between_their_last_days(make_market):
+    market = make_market(coins=3, days=430)
+    close = market.pivot(index="date", columns="asset", values="close")
+    ends = pd.date_range(close.index[0], close.index[-1], freq="ME")
+    expected = close.loc[ends].pct_change()[1:]
+    panel = small(market, "monthly")
+    assert panel.dates.equals(ends[1:])
+    np.testing.assert_allclose(panel.returns, expected.to_numpy().ravel())
+    variance = (close.pct_change() ** 2).ewm(alpha=0.06).mean().loc[ends[:-1]].to_numpy()
+    days = np.diff(ends.to_numpy()) / np.timedelta64(1, "D")
+    scaled = expected / np.sqrt(variance * days[:, None])
+    np.testing.assert_allclose(
+        small(market, "monthly", returns="scaled").returns, scaled.to_numpy().ravel()
+    )
+    holed = small(changed(market, ends[1] - 9 * DAY, close=np.nan), "monthly")
+    assert rows(panel).index.difference(rows(holed).index).tolist() == [(ends[1], "C00")]
+
+
+@pytest.mark.parametrize(("frequency", "skip"), [("daily", 1), ("weekly", 2), ("monthly", 3)])
+def test_other_characteristics_keep_the_panels_skip(market, frequency, skip):
+    panel = small(market, frequency, skip=skip).window(start="2021-02-01")
+    other = panel.with_characteristics(market[["date", "asset", "volume"]])
+    pd.testing.assert_series_equal(rows(other)["volume"], rows(panel)["volume"])
+    pd.testing.assert_series_equal(other.upcoming()["volume"], panel.upcoming()["volume"])
+    beside = with_surrogate_characteristics(panel, np.random.default_rng(0))
+    pd.testing.assert_series_equal(rows(beside)["volume"], rows(panel)["volume"])
+
+
 @pytest.mark.parametrize(("frequency", "skip"), [("daily", 0), ("daily", 2), ("weekly", 1)])
 def test_instruments_date_from_before_the_return(market, frequency, skip):
     panel = small(market, frequency, "2021-03-05", "2021-03-05", skip=skip, week_end="FRI")
@@ -76,7 +104,7 @@ def test_later_data_change_no_earlier_value(make_market, monkeypatch, frequency,
     early = small(market[market["date"] <= cut], frequency, **settings | known)
     settings |= {"equity": equity, "extra": extra}
     market.loc[market["date"] > cut, numbers] *= rng.lognormal(size=len(numbers))
-    monkeypatch.setattr(build, "_COINS_PER_BATCH", 3)
+    monkeypatch.setattr(measuring, "_COINS_PER_BATCH", 3)
     window = small(market, frequency, **settings).window(end=cut)
     pd.testing.assert_frame_equal(rows(window), rows(early), check_exact=True)
     pd.testing.assert_frame_equal(window.upcoming(), early.upcoming(), check_exact=True)

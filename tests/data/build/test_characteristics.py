@@ -4,7 +4,7 @@ import pytest
 
 from cryptobayes.data.build import rolling
 from cryptobayes.data.build.builder import build_panel
-from cryptobayes.data.build.characteristics import CHARACTERISTICS, History
+from cryptobayes.data.build.characteristics import CHARACTERISTICS, CoinHistory
 
 SOCIAL = {
     "fb_likes": "facebook_likes",
@@ -102,7 +102,7 @@ def test_each_matches_its_definition(case, name):
     market, wide, index, turnover, expected = case
     columns = {column: wide[column].to_numpy() for column in market.columns[2:]}
     columns["equity"] = EQUITY.reindex(wide.index).to_numpy()[:, None]
-    history = History(columns, index.to_numpy()[:, None], turnover.to_numpy()[:, None])
+    history = CoinHistory(columns, index.to_numpy()[:, None], turnover.to_numpy()[:, None])
     assert expected[name].notna().all()
     np.testing.assert_allclose(
         CHARACTERISTICS[name].compute(history)[-1], expected[name], rtol=1e-9

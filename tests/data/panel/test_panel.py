@@ -46,7 +46,7 @@ def panel(frame):
 
 
 @pytest.mark.parametrize("lag", [0, 1])
-@pytest.mark.parametrize("freq", ["D", "B", "W-FRI", "ME"])
+@pytest.mark.parametrize("freq", ["D", "B", "W-FRI", "ME", "BME", "QE-DEC", "YE-DEC"])
 def test_rows_match_a_direct_calculation(freq, lag):
     frame = make_frame(freq)
     panel = Panel(frame, characteristics=NAMES, lag=lag)
@@ -145,6 +145,52 @@ def test_with_characteristics_ranks_as_a_new_panel_would(frame, lag):
         panel.with_characteristics(stranger)
 
 
+@pytest.mark.parametrize("lag", [0, 1])
+def test_unranked_characteristics_stay_as_they_are_and_incomplete_rows_are_counted(frame, lag):
+    panel = Panel(frame, characteristics=NAMES, lag=lag, rank=False)
+    complete = frame.dropna(subset=NAMES)
+    explaining = complete.drop(columns="ret").assign(date=complete["date"] + pd.Timedelta(days=lag))
+    expected = explaining.merge(frame[["date", "asset", "ret"]].dropna()).sort_values(
+        ["date", "asset"]
+    )
+    np.testing.assert_array_equal(panel.instruments[:, 1:], expected[NAMES])
+    np.testing.assert_array_equal(panel.returns, expected["ret"])
+    incomplete = frame.drop(complete.index)
+    due = incomplete["date"] + pd.Timedelta(days=lag) <= frame["date"].max()
+    assert panel.faults["dropped", "a characteristic is missing"] == due.sum()
+
+    ranked = panel.ranked()
+    for t, date in enumerate(panel.dates):
+        ranks = ranks_on(complete, date - pd.Timedelta(days=lag))
+        rows = slice(*panel.bounds[t : t + 2])
+        np.testing.assert_allclose(
+            ranked.instruments[rows, 1:], ranks.loc[list(panel.assets[rows])], atol=1e-15
+        )
+
+    doubled = panel.with_characteristics(frame[["date", "asset"]].assign(x=2 * frame["size"]))
+    np.testing.assert_array_equal(doubled.instruments[:, 1], 2 * expected["size"])
+    with pytest.raises(InputError, match=r"no 'x' for B on .* rank=False"):
+        panel.with_characteristics(frame[["date", "asset"]].assign(x=1).query("asset != 'B'"))
+
+
+@pytest.mark.parametrize(("freq", "code"), [("YE", "%Y"), ("ME", "%Y%m"), ("D", "%Y%m%d")])
+def test_an_entity_and_time_index_serves_for_asset_and_date(freq, code):
+    frame = make_frame(freq)
+    expected = Panel(frame, characteristics=NAMES, lag=1)
+    renamed = frame.rename(columns={"asset": "firm", "date": "time"})
+    coded = renamed.assign(time=renamed["time"].dt.strftime(code).astype(int))
+    for indexed in (
+        coded.set_index(["firm", "time"]),
+        coded.astype({"time": float}).set_index(["firm", "time"]),
+        renamed.set_index(["firm", "time"]),
+        renamed.set_index(["time", "firm"]),
+    ):
+        assert_same(Panel(indexed, characteristics=NAMES, lag=1), expected)
+    counted = renamed.assign(time=pd.factorize(renamed["time"], sort=True)[0])
+    with pytest.raises(InputError, match=r"read as \(entity, time\)"):
+        Panel(counted.set_index(["firm", "time"]), characteristics=NAMES, lag=1)
+
+
 @pytest.mark.parametrize(
     ("change", "arguments", "message"),
     [
@@ -164,6 +210,8 @@ def test_with_characteristics_ranks_as_a_new_panel_would(frame, lag):
         (lambda f: f, {"groups": {"a": NAMES, "b": ["size"]}}, "'size' appears twice"),
         (lambda f: f, {"groups": {"a": ["mass"]}}, "holds 'mass'"),
         (lambda f: f, {"groups": {"size": ["tied"]}}, "names a group"),
+        (lambda f: f, {"rank": "no"}, "rank must be"),
+        (lambda f: f.assign(size=np.nan), {"rank": False}, "with every characteristic"),
         (lambda f: f, {"lag": -1}, "lag must be"),
     ],
 )

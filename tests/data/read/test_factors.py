@@ -1,13 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.tseries.frequencies import to_offset
 
-from cryptobayes.data.read.factors import per_period, read_equity_factors
+from cryptobayes.data.read.factors import read_equity_factors
 from cryptobayes.errors import InputError
-
-FACTORS = pd.DataFrame({"g": np.arange(1, 41) / 100}, pd.bdate_range("2021-01-04", periods=40))
-DAYS = pd.date_range("2021-01-08", "2021-02-08")
 
 
 def test_frenchs_files_are_joined_as_fractions(write):
@@ -22,22 +18,27 @@ def test_frenchs_files_are_joined_as_fractions(write):
         read_equity_factors(write(",Mom\n202101, 1\n", "monthly.csv"))
 
 
-def test_closed_days_are_missing_and_weeks_compound():
-    daily = per_period(FACTORS, DAYS, to_offset("D"), "g")["g"]
-    np.testing.assert_allclose(daily[:4], [0.05, np.nan, np.nan, 0.06])
-    weekly = per_period(FACTORS, DAYS[DAYS.day_of_week == 6], to_offset("W-SUN"), "g")["g"]
-    assert weekly["2021-01-17"] == pytest.approx(1.06 * 1.07 * 1.08 * 1.09 * 1.10 - 1)
+@pytest.mark.parametrize("ending", [",\n", ", \r\n", ",,\n"])
+def test_commas_at_the_ends_of_lines_are_no_column(write, ending):
+    lines = [",Mom", "20240301,0.35", "20240304,-0.61", "20240305,1.15"]
+    table = read_equity_factors(
+        write("A note.\n\n" + ending.join(lines) + ending + "\nCopyright\n")
+    )
+    assert list(table) == ["MOM"]
+    assert table.index.day.tolist() == [1, 4, 5]
+    np.testing.assert_allclose(table["MOM"], [0.0035, -0.0061, 0.0115])
 
 
 @pytest.mark.parametrize(
-    ("factors", "message"),
-    [
-        (FACTORS[:20], "must cover 2021-01-08 to 2021-02-08"),
-        (FACTORS[::5], "too far apart for a daily panel"),
-        (FACTORS.drop(FACTORS.index[8:16]), "no row between 2021-01-13 and 2021-01-26"),
-        (FACTORS.assign(h=FACTORS["g"][:10]), "no 'h' on 2021-01-18"),
-    ],
+    "text",
+    [",Mom\n20240301,-99.99\n", ",Mom,HML\n20240301,1,\n20240304,2,\n", ",RF\n20240301,0.01\n"],
 )
-def test_faults(factors, message):
-    with pytest.raises(InputError, match=message):
-        per_period(factors, DAYS, to_offset("D"), "g")
+def test_a_file_that_gives_no_rows_is_named(write, text):
+    with pytest.raises(InputError, match=r"empty\.csv has no row"):
+        read_equity_factors(write(",SMB\n20240301,1\n", "good.csv"), write(text, "empty.csv"))
+
+
+def test_files_with_no_common_date_are_named(write):
+    files = write(",SMB\n20240301,1\n", "a.csv"), write(",Mom\n20240304,1\n", "b.csv")
+    with pytest.raises(InputError, match=r"a\.csv, b\.csv have no date in common"):
+        read_equity_factors(*files)

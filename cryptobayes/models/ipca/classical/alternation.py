@@ -4,6 +4,9 @@ The drivers h_t are observed: the observed factors, then a one if there is an al
 factors solved for, a plain alternation is a gradient step in Γ, preconditioned by the normal
 matrix Σ Z'Z ⊗ f f'. L-BFGS adds the curvature that this misses, and lets an old normal matrix
 serve for many steps. Periods run along the last axis.
+
+Unranked characteristics may differ in size by many orders. The solution does not depend on their
+units but its rounding does, so it is found for standardised instruments and carried back.
 """
 
 from collections import deque
@@ -48,7 +51,7 @@ class Iterate(NamedTuple):
 
 def evaluate(problem: Problem, gamma: Floats) -> Iterate:
     """Solve every period's regression for its factors."""
-    gram, managed, drivers = problem
+    gram, managed, drivers, _ = problem
     n, width = gamma.shape
     k = width - len(drivers)
     gram_gamma = gamma.T @ gram
@@ -69,8 +72,25 @@ def evaluate(problem: Problem, gamma: Floats) -> Iterate:
     return Iterate(gamma, factors, explained, ascent - basis @ (basis.T @ ascent))
 
 
+def best_slopes(problem: Problem, gamma: Floats) -> Floats:
+    """Γ times each period's best factors and its drivers, of shape (L, T)."""
+    if problem.sizes is None:
+        return gamma @ evaluate(problem, gamma).factors
+    standard = _standardised(gamma, problem.sizes, len(problem.drivers))
+    return best_slopes(problem.standardised(problem.sizes), standard) / problem.sizes[:, None]
+
+
+def _standardised(gamma: Floats, sizes: Floats, n_drivers: int) -> Floats:
+    """The same model for standardised instruments, with an orthonormal Γβ."""
+    beta, direct = np.hsplit(gamma * sizes[:, None], [gamma.shape[1] - n_drivers])
+    basis = np.linalg.qr(beta).Q
+    return np.hstack([basis, direct - basis @ (basis.T @ direct)])
+
+
 def first_guess(problem: Problem, n_factors: int) -> Floats:
     """The principal components of the managed portfolios, and zeros for the drivers."""
+    if problem.sizes is not None:
+        return first_guess(problem.standardised(problem.sizes), n_factors) / problem.sizes[:, None]
     axes = np.linalg.eigh(problem.managed @ problem.managed.T).eigenvectors[:, ::-1]
     return np.hstack([axes[:, :n_factors], np.zeros((len(axes), len(problem.drivers)))])
 
@@ -88,6 +108,12 @@ def alternate(
     is the :func:`normal_root` of a similar problem, if one is at hand.
     """
     k = start.shape[1] - len(problem.drivers)
+    if problem.sizes is not None:
+        start = _standardised(start, problem.sizes, len(problem.drivers))
+        found = alternate(problem.standardised(problem.sizes), start, tolerance, max_iterations)
+        gamma, factors = identify(found.gamma / problem.sizes[:, None], found.factors, k)
+        return found._replace(gamma=gamma, factors=factors)
+
     point = evaluate(problem, start)
     # Γβ has unit columns. A driver's column is measured by its effect beside the weakest factor's.
     size = np.sqrt((point.factors**2).sum(axis=1))

@@ -125,3 +125,84 @@ def test_rows_may_come_in_any_order_and_returns_in_any_unit():
     )
     pd.testing.assert_frame_equal(first.gamma_beta, second.gamma_beta, atol=1e-6)
     pd.testing.assert_series_equal(1e4 * first.expected_return, second.expected_return, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def grunfeld():
+    """As the `ipca` package's example prepares it."""
+    from statsmodels.datasets import grunfeld
+
+    data = grunfeld.load_pandas().data.astype({"year": int})
+    return data.assign(firm=pd.factorize(data["firm"], sort=True)[0] + 1).set_index(
+        ["firm", "year"]
+    )
+
+
+@pytest.mark.parametrize("alpha", [False, True])
+def test_the_ipca_packages_grunfeld_example(grunfeld, alpha):
+    with warnings.catch_warnings(action="ignore"):
+        import ipca
+
+        theirs = ipca.InstrumentedPCA(n_factors=1, intercept=alpha, iter_tol=1e-10)
+        theirs.fit(X=grunfeld[["value", "capital"]], y=grunfeld["invest"], quiet=True)
+    panel = cb.Panel(grunfeld, "invest", ["value", "capital"], lag=0, rank=False)
+    ours = cb.IPCA(panel, 1, alpha=alpha, constant=False).least_squares()
+    assert ours.factors.index.year.tolist() == list(range(1935, 1955))
+    np.testing.assert_allclose(ours.gamma_beta, theirs.Gamma[:, :1], atol=1e-6)
+    np.testing.assert_allclose(ours.gamma_alpha, theirs.Gamma[:, -1] * alpha, atol=1e-6)
+    np.testing.assert_allclose(ours.factors[0], theirs.Factors[0], atol=1e-6)
+
+
+def unranked(frame):
+    return cb.Panel(frame, "ret", ["a", "b", "c"], lag=0, rank=False)
+
+
+@pytest.fixture(scope="module")
+def priced_frame():
+    frame = panel_frame(60, 15, names=tuple("abc"))
+    second = np.random.default_rng(1).normal(0, 0.1, 60).repeat(15)
+    return frame.assign(ret=frame["ret"] + second * frame["a"] + 0.02 * frame["b"])
+
+
+@pytest.mark.parametrize("units", [[1e9, 1, 1e-3], [1e-4, 1e10, 1e10]])
+def test_the_units_of_unranked_characteristics_change_no_fit(priced_frame, units):
+    scaled = priced_frame.copy()
+    scaled[["a", "b", "c"]] *= units
+    plain, other = (cb.IPCA(unranked(each), 2) for each in (priced_frame, scaled))
+    first, second = plain.least_squares(), other.least_squares()
+    np.testing.assert_allclose(second.gamma_beta.T @ second.gamma_beta, np.eye(2), atol=1e-12)
+    np.testing.assert_allclose(
+        second.expected_return * [1, *units], first.expected_return, atol=1e-6
+    )
+    np.testing.assert_allclose(cb.r_squared(second).draws, cb.r_squared(first).draws, atol=1e-8)
+    for analysis in (
+        lambda model: cb.out_of_sample(model, "2020-02-15", refit_every=5),
+        lambda model: cb.r_squared_by_quartile(model.least_squares()),
+        lambda model: cb.observable_factors(model.panel, 3),
+    ):
+        pd.testing.assert_frame_equal(analysis(other), analysis(plain), atol=1e-4)
+
+
+def test_the_bootstrap_finds_what_matters_among_unranked_characteristics(priced_frame):
+    fit = cb.IPCA(unranked(priced_frame.assign(c=5 + priced_frame["c"])), 2).least_squares()
+    quiet = {"draws": 39, "seed": 1, "cores": 1, "progressbar": False}
+    assert cb.bootstrap_test(fit, "alpha", **quiet).p_value["b"] == 1 / 40
+    assert cb.bootstrap_test(fit, "beta", **quiet).p_value["a"] == 1 / 40
+
+
+def test_sorted_portfolios_of_an_unranked_panel_are_those_of_its_ranks(priced_frame):
+    ranked = cb.Panel(priced_frame, "ret", ["a", "b", "c"], lag=0)
+    pd.testing.assert_frame_equal(
+        cb.factor_portfolios(unranked(priced_frame)), cb.factor_portfolios(ranked)
+    )
+
+
+def test_the_bayesian_model_refuses_instruments_that_its_priors_do_not_suit(priced_frame):
+    panel = unranked(priced_frame)
+    for model, named in (
+        (cb.IPCA(panel, 1), "rank=False"),
+        (cb.IPCA(panel.ranked(), 1, constant=False), "constant=False"),
+    ):
+        for attempt in (quick_fit, cb.IPCA.simulate, cb.IPCA.prior_predictive, cb.significance):
+            with pytest.raises(cb.InputError, match=named):
+                attempt(model)
