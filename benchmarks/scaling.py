@@ -52,10 +52,17 @@ def public_names():
         for name, member in inspect.getmembers(kind):
             is_method = inspect.isfunction(member) or inspect.ismethod(member)
             if is_method and not name.startswith("_") and name not in HOOKS.split():
-                shared = issubclass(kind, Model) and hasattr(Model, name)
-                owner = cb.Forecast if issubclass(kind, cb.Forecast) else Model if shared else kind
-                names.add(f"{owner.__name__}.{name}")
+                names.add(f"{owner(kind, name).__name__}.{name}")
     return names
+
+
+def owner(kind, method):
+    """The class under whose name a method is timed."""
+    if issubclass(kind, cb.Forecast):
+        return cb.Forecast
+    if issubclass(kind, Model) and hasattr(Model, method):
+        return Model
+    return kind
 
 
 def needs(function):
@@ -87,7 +94,8 @@ def measure(function, arguments):
     """CPU seconds, and the megabytes by which the call raises the resident memory at its peak."""
 
     def child():
-        before, began = peak_megabytes(), time.process_time()
+        before = peak_megabytes()
+        began = time.process_time()
         function(*arguments)
         results.put((time.process_time() - began, peak_megabytes() - before))
 
@@ -95,11 +103,14 @@ def measure(function, arguments):
     ctypes.CDLL(None).malloc_trim(0)
     gc.freeze()
     context = multiprocessing.get_context("fork")
-    results, process = context.SimpleQueue(), context.Process(target=child)
+    results = context.SimpleQueue()
+    process = context.Process(target=child)
     process.start()
     process.join()
     gc.unfreeze()
-    return (float("nan"),) * 2 if process.exitcode else results.get()
+    if process.exitcode:
+        return float("nan"), float("nan")
+    return results.get()
 
 
 def each_case(cases, sizes):
@@ -118,7 +129,8 @@ def measure_all(cases):
         sizes = USUAL | {name: size for name, size in LARGER.items() if name == larger}
         chosen = {n: case for n, case in cases.items() if larger in {"usual", *dimensions(case)}}
         for name, function, arguments in each_case(chosen, sizes):
-            rows[name, larger] = seconds, megabytes = measure(function, arguments)
+            seconds, megabytes = measure(function, arguments)
+            rows[name, larger] = (seconds, megabytes)
             print(f"{name}: {larger}, {seconds:.2f} s, {megabytes:.0f} MB", file=sys.stderr)
     return pd.DataFrame(rows, ["seconds", "megabytes"]).T
 
@@ -145,7 +157,8 @@ def main(pattern=""):
         # In a process of its own, whose whole memory counts.
         subprocess.run([sys.executable, Path(__file__).with_name("scaling_panel.py")], check=True)
     if cases:
-        report(results := measure_all(cases))
+        results = measure_all(cases)
+        report(results)
         if results.isna().any(axis=None):
             sys.exit("The cases marked nan failed.")
 

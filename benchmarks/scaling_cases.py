@@ -94,6 +94,7 @@ def backtest(model, split):
 
 DATA = {
     "read_series": lambda price_file: cb.read_series(price_file),
+    "read_bars": lambda hourly_file: cb.read_bars(hourly_file),
     "read_market, Parquet": lambda parquet_file: cb.read_market(parquet_file),
     "read_market, CSV": lambda csv_file: cb.read_market(csv_file),
     "read_market, folder": lambda coin_folder: cb.read_market(coin_folder),

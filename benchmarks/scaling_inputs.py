@@ -51,7 +51,8 @@ def _long(calendar, coins, columns):
 
 def market(calendar, coins):
     """Daily data with every column that a characteristic needs, and every coin on every day."""
-    rng, shape = np.random.default_rng(3), (len(calendar), coins)
+    rng = np.random.default_rng(3)
+    shape = (len(calendar), coins)
     moves = rng.normal(0, 0.03, shape) + rng.normal(0, 0.02, (len(calendar), 1))
     close = np.exp(rng.uniform(0, 9, coins) + moves.cumsum(axis=0))
     cap = close * rng.uniform(1e5, 1e6, coins)
@@ -177,6 +178,12 @@ def _written(table, path, **options):
 
 def price_file(price, folder):
     return _written(price.rename("value"), folder / "price.csv")
+
+
+def hourly_file(price, folder):
+    close = price.resample("h").interpolate()
+    bars = {"open": close.shift(), "high": 1.01 * close, "low": 0.99 * close, "close": close}
+    return _written(pd.DataFrame(bars), folder / "hourly.csv")
 
 
 def covariate_files(X, folder):

@@ -17,7 +17,9 @@ from threadpoolctl import threadpool_limits
 
 import cryptobayes as cb
 
-DAYS, COINS, FACTORS = 3_653, 3_000, 8
+DAYS = 3_653
+COINS = 3_000
+FACTORS = 8
 LIMIT_GB = 8
 
 

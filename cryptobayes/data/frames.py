@@ -117,9 +117,8 @@ def checked_dates(
         return None
     stamps = stamps.as_unit("us").rename("date")
     utc = stamps if stamps.tz is None else stamps.tz_convert(None)
-    usual_gap = utc.sort_values().diff().median()
     if intraday is None:
-        intraday = usual_gap < pd.Timedelta(hours=23)
+        intraday = _usual_gap(utc) < pd.Timedelta(hours=23)
     if intraday:
         return utc
     days = stamps.tz_localize(None)
@@ -129,13 +128,17 @@ def checked_dates(
             f"{name} has times of day ({timed[0]}), and needs one row per date. Date it with "
             "cb.read_series or, if it has many assets, cb.read_market. Both take frames."
         )
-    if usual_gap <= DAY and (utc > days).any() and has_weekends(days):
+    if (utc > days).any() and has_weekends(days) and _usual_gap(days) <= DAY:
         raise InputError(
             f"{name} has seven days a week in {stamps.tz}, where a day ends after midnight UTC. "
             "Date it with cb.read_series or cb.read_market and stamp='start'. If all your data "
             "count days in that zone, drop it with .tz_localize(None)."
         )
     return days
+
+
+def _usual_gap(stamps: pd.DatetimeIndex) -> pd.Timedelta:
+    return stamps.sort_values().diff().median()
 
 
 def _checked_index(index: pd.Index, name: str, dated: bool, intraday: bool | None) -> pd.Index:

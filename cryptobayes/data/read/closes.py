@@ -57,7 +57,8 @@ def dated_rows(
         rows = _once(table, rows[days.notna()] if days.hasnans else rows)
     if rows.empty:
         raise InputError(f"{table.name} finishes no period. It needs the rows up to one's close.")
-    return rows.sort_values(_keys(rows))
+    # Until here, columns of floats are views of the source's, which may be the caller's own.
+    return rows.sort_values(_keys(rows)).copy()
 
 
 def _keys(rows: pd.DataFrame) -> list[str]:

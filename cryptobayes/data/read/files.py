@@ -67,7 +67,13 @@ def read_text(path: Path, encoding: str | None) -> str:
         text = _decoded(data, encoding)
     except (LookupError, TypeError):
         raise InputError(f"encoding={encoding!r} is not the name of a text encoding.") from None
-    if text is None or "\0" in text:
+    if text is not None and "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path}, line {line} has a NUL character, so the file is damaged, is not text, or "
+            "needs an argument such as encoding='utf-16-le'."
+        )
+    if text is None:
         raise InputError(
             f"{path} is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text. If it is text, "
             "name its encoding, as in encoding='cp932'. If not, save it as CSV, Excel or Parquet."

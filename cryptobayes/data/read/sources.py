@@ -68,6 +68,8 @@ def _from_file(path: Path, options: Options) -> Cells:
         data = data.replace(b"\r\n", b"\n")
         data = data.replace(b"\r", b"\n")
     frame, separator = split_text(data, path, convert=options.decimal != ",")
+    # Arrow would keep the memory that it parsed in, where NumPy cannot use it.
+    pa.default_memory_pool().release_unused()
     return Cells(frame, str(path), "line", separator)
 
 

@@ -68,6 +68,9 @@ def parse_stamps(column: pd.Series, dayfirst: bool | None, date_format: str | No
         return Stamps.of(pd.DatetimeIndex(column))
     if date_format is None and (stamps := _from_program(column)) is not None:
         return stamps
+    if len(column) > 100_000 and column.iloc[:: len(column) // 10_000].is_unique:
+        # Fine bars repeat no stamp, and the search for repeats would take the most memory of all.
+        return _from_cells(pd.Index(column), dayfirst, date_format)
     codes, cells = pd.factorize(column, use_na_sentinel=False)
     try:
         return _from_cells(cells, dayfirst, date_format).take(codes)

@@ -76,7 +76,7 @@ class Table:
         column = self.cells[heading]
         values = None
         if column.dtype == float:
-            values = column.to_numpy(copy=True)
+            values = column.to_numpy()
         elif self.options.decimal != ",":
             values = numerals.clean_floats(column)
         if values is None:
