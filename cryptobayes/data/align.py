@@ -10,7 +10,7 @@ from cryptobayes.checks import check_choice, check_count, label
 from cryptobayes.data.calendar import DAY, DateLike, check_span, parse_span
 from cryptobayes.data.dating import has_times
 from cryptobayes.data.frames import as_datetimes, as_pandas, checked_dates, dated_series
-from cryptobayes.data.intraday import bar_length, whole_days
+from cryptobayes.data.intraday import whole_days
 from cryptobayes.data.known import Known, day_ends, when_known
 from cryptobayes.data.periods import settled
 from cryptobayes.errors import InputError
@@ -87,9 +87,9 @@ def align(
         rows = _common_days(known, kinds, *parse_span(start, end))
     else:
         rows = _given_rows(on)
-        step = bar_length(rows.dates) if has_times(rows.dates) else None
-        known = _known(named, stamps, step)
-        rows = _covered(rows, known, *parse_span(start, end, intraday=step is not None))
+        # A series with the very times of the rows shares their convention, whichever it is.
+        known = _known(named, stamps, trusted=rows.dates)
+        rows = _covered(rows, known, *parse_span(start, end, intraday=has_times(rows.dates)))
 
     # Changes need one row before the first that is kept.
     kept = slice(0 if set(kinds.values()) == {"level"} else 1, None)
@@ -121,11 +121,11 @@ def _by_name(
 
 
 def _known(
-    named: dict[str, pd.Series], stamps: dict[str, str], step: pd.Timedelta | None
+    named: dict[str, pd.Series], stamps: dict[str, str], trusted: pd.DatetimeIndex | None
 ) -> dict[str, Known]:
     known = {}
     for name, values in named.items():
-        known[name] = when_known(values, str(name), stamps.get(name), trusted=step)
+        known[name] = when_known(values, str(name), stamps.get(name), trusted)
         if known[name].values.empty:
             raise InputError(f"{name!r} has no values. Leave it out.")
     return known

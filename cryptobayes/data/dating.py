@@ -186,24 +186,31 @@ def has_weekends(days: pd.DatetimeIndex) -> bool:
 
 
 def _check_not_snapshots(stamps: Stamps, clues: Clues) -> None:
-    if clues.lone_price is None or clues.heading_says == "start":
+    """Refuse midnights that may be the moments at which the days before them closed."""
+    says_end = clues.heading_says == "end"
+    if clues.heading_says == "start" or (clues.lone_price is None and not says_end):
         return
-    if max(np.mean(_clock(times) < _HOUR) for times in (stamps.local, stamps.utc)) > 0.5:
-        periods = find_periods(stamps.local.normalize())
-        raise InputError(
-            f"{clues.name}: {clues.lone_price!r} is stamped at midnight, so it may be a snapshot, "
-            "which closes the day before. Pass stamp='instant' if so, or "
-            + (
-                "stamp='day' if each row holds the close of the day that it names."
-                if periods is None and not (stamps.utc > stamps.local).any()
-                else "stamp='start' if each row holds the close of the period that starts then."
-            )
-        )
+    if max(np.mean(_clock(times) < _HOUR) for times in (stamps.local, stamps.utc)) <= 0.5:
+        return
+    is_daily = find_periods(stamps.local.normalize()) is None
+    if says_end or (is_daily and not _is_western(stamps)):
+        otherwise = "stamp='day' if each row holds the close of the day that it names"
+    else:
+        otherwise = "stamp='start' if each row holds the close of the period that starts then"
+    subject = "each close" if clues.lone_price is None else repr(clues.lone_price)
+    raise InputError(
+        f"{clues.name}: {subject} is stamped at midnight, so it may be a snapshot, which closes "
+        f"the day before. Pass stamp='instant' if so, or {otherwise}."
+    )
+
+
+def _is_western(stamps: Stamps) -> bool:
+    return bool((stamps.utc > stamps.local).any())
 
 
 def _check_days_end_in_time(stamps: Stamps, clues: Clues) -> None:
     """Refuse western days that may end after midnight UTC. An exchange's sessions do not."""
-    if not (stamps.utc > stamps.local).any():
+    if not _is_western(stamps):
         return
     days = stamps.local.normalize()
     long_periods = _may_be_starts(find_periods(days), clues)

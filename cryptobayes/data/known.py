@@ -27,9 +27,9 @@ class Known(NamedTuple):
 
 
 def when_known(
-    series: pd.Series, name: str, stamp: str | None, trusted: pd.Timedelta | None = None
+    series: pd.Series, name: str, stamp: str | None, trusted: pd.DatetimeIndex | None = None
 ) -> Known:
-    """Check and date ``series``. Intraday stamps that are ``trusted`` apart pass as closes."""
+    """Check and date ``series``. Intraday stamps pass as closes if they are the ``trusted``."""
     if stamp is not None:
         check_choice(stamp, f"The stamp of {name!r}", STAMPS)
     index = as_datetimes(series.index, name)
@@ -38,12 +38,15 @@ def when_known(
     # Checked by moment, since times of day are not yet a fault.
     values = checked_series(series.set_axis(index), name, intraday=True)
     stamps = Stamps.of(index.sort_values()).take(values.notna().to_numpy())
+    is_trusted = trusted is not None and values.index.equals(trusted)
     values = values.dropna().rename(name)
     if values.empty:
         return Known(values, values.index, intraday=False)
     clues = Clues(repr(name), settled=settled_spacing(series))
     if is_intraday(stamps.local.to_numpy()):
-        moments = _intraday_moments(stamps.utc, stamp, clues, trusted)
+        if stamp is None and (is_trusted or spacing(stamps.utc) == clues.settled):
+            stamp = "instant"
+        moments = _intraday_moments(stamps.utc, stamp, name)
         return Known(values.set_axis(moments), moments, intraday=True)
     try:
         days = closing_days(stamps, stamp, clues).rename("date")
@@ -57,17 +60,13 @@ def when_known(
     return Known(values, day_ends(values.index, index), intraday=False)
 
 
-def _intraday_moments(
-    times: pd.DatetimeIndex, stamp: str | None, clues: Clues, trusted: pd.Timedelta | None
-) -> pd.DatetimeIndex:
-    length = bar_length(times)
-    are_closes = stamp is None and (length == trusted or spacing(times) == clues.settled)
-    if not are_closes and stamp not in ("start", "instant"):
+def _intraday_moments(times: pd.DatetimeIndex, stamp: str | None, name: str) -> pd.DatetimeIndex:
+    if stamp not in ("start", "instant"):
         raise InputError(
-            f"{clues.name} has several rows a day. Pass stamp='start' if each stamp starts a bar, "
+            f"{name!r} has several rows a day. Pass stamp='start' if each stamp starts a bar, "
             "as exchanges' do, or stamp='instant' if it is the moment at which the row was known."
         )
-    return bar_times(times, length, starts=stamp == "start").ends.rename("date")
+    return bar_times(times, bar_length(times), starts=stamp == "start").ends.rename("date")
 
 
 def day_ends(days: pd.DatetimeIndex, source: pd.DatetimeIndex) -> pd.DatetimeIndex:

@@ -158,6 +158,15 @@ def test_hours_take_a_daily_value_once_its_day_has_ended():
         assert frame["own"].tolist() == own[12:].tolist()
 
 
+def test_hours_from_another_source_than_the_rows_need_their_stamp():
+    opens = pd.Series(np.arange(1.0, 61), pd.date_range(MONDAY, periods=60, freq="h"), name="close")
+    price = read_series(opens, frequency="hourly")
+    with pytest.raises(InputError, match="stamp='start'"):
+        align({"x": opens}, on=price.index)
+    assert align({"x": opens}, on=price.index, stamp="start")["x"].tolist() == price.tolist()
+    assert align({"x": price}, on=price.index[5:])["x"].tolist() == price[5:].tolist()
+
+
 def test_hours_become_days_once_their_stamps_are_settled():
     opens = pd.Series(np.arange(1.0, 61), pd.date_range(MONDAY, periods=60, freq="h"))
     with pytest.raises(InputError, match=r"stamp='start'.*stamp='instant'"):

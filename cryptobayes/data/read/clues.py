@@ -48,7 +48,7 @@ def _lone_price(table: Table) -> str | None:
 def _heading_says(heading: str) -> Literal["start", "end"] | None:
     if re.search("open|start|begin", simplified(heading)):
         return "start"
-    if re.search("close|end(?!ar)", simplified(heading)):
+    if re.search("close|(?<![ck]al)end", simplified(heading)):
         return "end"
     return None
 

@@ -112,6 +112,10 @@ DOUBTS = {
         table(["2024-03-07", "2024-03-14"]),
         [({"stamp": "start"}, ["03-13", "03-20"]), ({"stamp": "day"}, ["03-07", "03-14"])],
     ),
+    "closes at midnight": (
+        table(["2024-03-02 00:00", "2024-03-03 00:00"], "close_time,open,close"),
+        [({"stamp": "instant"}, ["03-01", "03-02"]), ({"stamp": "day"}, ["03-02", "03-03"])],
+    ),
     "prices at the midnights of month starts": (
         table(["2024-01-01 00:00", "2024-02-01 00:00"], "time,price"),
         [({"stamp": "start"}, ["01-31", "02-29"]), ({"stamp": "instant"}, ["12-31", "01-31"])],

@@ -111,6 +111,13 @@ def test_a_doubt_is_refused_until_an_argument_settles_it(write, text, message, a
     assert by_day(read_series(write(text), **argument)) == expected
 
 
+@pytest.mark.parametrize("first", ["1.234", "1234.5"])
+def test_a_column_with_points_is_not_read_with_decimal_commas_in_silence(write, first):
+    path = write(f"date,x\n2024-01-30,{first}\n2024-01-31,2.5\n")
+    with pytest.raises(InputError, match="with ',' as the decimal mark"):
+        read_series(path, decimal=",")
+
+
 def test_other_columns_settle_the_decimal_mark(write):
     assert read_series(write("date;close;change\n2024-01-30;1.234;0,5%\n")).item() == 1234
     assert read_series(write("date;close;change\n2024-01-30;1.234;0.5%\n")).item() == 1.234
