@@ -115,6 +115,7 @@ DATA = {
         cb.build_panel(market, min_assets=10, equity=equity["MKT"])
     ),
     "Panel": inputs.panel,
+    "Panel.ranked": lambda unranked_panel: unranked_panel.ranked(),
     "Panel.window": lambda panel, split: panel.window(split),
     "Panel.with_returns": lambda panel: panel.with_returns(-panel.returns),
     "Panel.with_characteristics": lambda panel, frame: panel.with_characteristics(frame),

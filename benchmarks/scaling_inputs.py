@@ -86,6 +86,11 @@ def panel(frame):
     return cb.Panel(frame, "ret", names, groups, lag=0, market_cap="usd", volume="usd")
 
 
+def unranked_panel(frame):
+    names = [name for name in frame if name.startswith("x")]
+    return cb.Panel(frame, "ret", names, lag=0, rank=False)
+
+
 # Models that end at `split`, so that later data are left to forecast, score and trade.
 
 
@@ -225,7 +230,8 @@ def coin_folder(quotes, folder):
 
 def vendor_answer(price):
     """What Coin Metrics would send for any coin."""
-    columns = dict.fromkeys(["PriceUSD", "HashRate", "BlkSizeMeanByte", "CapMrktCurUSD"], price)
+    metrics = ["PriceUSD", "HashRate", "BlkSizeMeanByte", "CapMrktCurUSD", "CapMrktEstUSD"]
+    columns = dict.fromkeys(metrics, price)
     return pd.DataFrame(columns).rename_axis("time").to_csv()
 
 

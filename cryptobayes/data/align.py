@@ -170,7 +170,7 @@ def _common_days(
 
 def _given_rows(on: pd.Index) -> _Rows:
     """Take ``on`` as it stands. If it holds the starts of periods, the rows are only cautious."""
-    index = as_datetimes(pd.Index(on), "on") if pd.api.types.is_list_like(on) else None
+    index = as_datetimes(pd.Index(on), "on") if np.ndim(on) == 1 else None
     if index is None:
         raise InputError("on must hold dates, as in on=price.index.")
     index = index.unique().sort_values()

@@ -82,6 +82,12 @@ def test_fridays_values_are_carried_to_sunday_or_the_short_series_is_named(span)
     assert len(align(series, max_gap=1, **span | {"end": "2024-01-05"})) == 5
 
 
+@pytest.mark.parametrize("on", ["2024", TO_SUNDAY, TO_SUNDAY.to_frame()])
+def test_on_must_hold_dates(on):
+    with pytest.raises(InputError, match=r"on=price\.index"):
+        align({"gold": TO_FRIDAY}, on=on)
+
+
 def test_no_date_is_invented_unless_it_is_asked_for():
     assert align({"coin": TO_SUNDAY, "gold": TO_FRIDAY}).index[-1] == TO_FRIDAY.index[-1]
 
