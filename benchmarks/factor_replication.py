@@ -40,7 +40,8 @@ def performance(bayes: cb.Fit, classic: cb.LeastSquares) -> None:
 
 
 def tests(bayes: cb.Fit) -> None:
-    model, probability = bayes.model, cb.inclusion(bayes)["probability"]
+    model = bayes.model
+    probability = cb.inclusion(bayes)["probability"]
     alpha = cb.significance(model, "alpha", **BOTH).xs("alpha", level="equation")
     show("Table 4, p", alpha["p_value"].unstack("factors", sort=False))
     by_factors = alpha["probability"].unstack("factors", sort=False)
@@ -77,7 +78,8 @@ def over_time(model: cb.IPCA, prefix: str) -> None:
 
 if __name__ == "__main__":
     frequency, folder, vendor = [*sys.argv[1:], "cryptocompare"][:3]
-    bayes, prefix = default_fit(vendor, frequency), str(Path(folder) / f"factors-{frequency}")
+    bayes = default_fit(vendor, frequency)
+    prefix = str(Path(folder) / f"factors-{frequency}")
     classic = bayes.model.least_squares()
     factors(classic, prefix)
     performance(bayes, classic)

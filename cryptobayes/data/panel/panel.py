@@ -231,7 +231,15 @@ class Panel(Summarised):
         )
 
     def ranked(self) -> Self:
-        """The same panel with its characteristics ranked, if they are not yet."""
+        """The same panel with its characteristics ranked, if they are not yet.
+
+        Examples
+        --------
+        >>> index = pd.MultiIndex.from_product([["A", "B"], [2023, 2024]])
+        >>> frame = pd.DataFrame({"ret": [0.1, 0.2, 0.3, 0.4], "size": [5, 9, 7, 6]}, index)
+        >>> Panel(frame, "ret", ["size"], lag=1, rank=False).ranked().instruments.tolist()
+        [[1.0, -0.5], [1.0, 0.5]]
+        """
         if self.contents.ranked:
             return self
         used, idle = (

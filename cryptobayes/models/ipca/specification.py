@@ -23,7 +23,7 @@ from cryptobayes.models.ipca.priors import IPCAPriors
 from cryptobayes.models.ipca.problem import Problem
 from cryptobayes.models.priors import check_priors
 from cryptobayes.samplers.kernels.ipca import state as ipca_state
-from cryptobayes.samplers.kernels.ipca.blocks import Blocks, stack_drivers
+from cryptobayes.samplers.kernels.ipca.blocks import FactorBlocks, stack_drivers
 from cryptobayes.samplers.kernels.ipca.likelihood import (
     FactorDraw,
     PanelStatistics,
@@ -183,9 +183,9 @@ class IPCASpecification(Model):
         return self.design.statistics(self.sample.returns / self.constants.scale)
 
     @cached_property
-    def blocks(self) -> Blocks:
+    def blocks(self) -> FactorBlocks:
         """The columns of the Bayesian model's coefficients."""
-        return Blocks(
+        return FactorBlocks(
             n_factors=self.factors,
             n_observed=len(self.observed_names),
             has_clock=self.tails == "clock",
@@ -193,7 +193,7 @@ class IPCASpecification(Model):
         )
 
     @cached_property
-    def classical_blocks(self) -> Blocks:
+    def classical_blocks(self) -> FactorBlocks:
         """Those of least squares, which has no clock."""
         return replace(self.blocks, has_clock=False)
 

@@ -14,7 +14,7 @@ from cryptobayes.errors import ConvergenceWarning, InputError
 from cryptobayes.models.ipca.classical.alternation import Solution, alternate, first_guess
 from cryptobayes.models.ipca.problem import Problem
 from cryptobayes.models.ipca.specification import IPCASpecification
-from cryptobayes.samplers.kernels.ipca.blocks import Blocks
+from cryptobayes.samplers.kernels.ipca.blocks import FactorBlocks
 
 _COLLINEAR = 1e-10
 
@@ -66,7 +66,7 @@ class LeastSquares[M: IPCASpecification](Summarised):
         return pd.Series(values, self._instruments, name="expected_return")
 
     @property
-    def _blocks(self) -> Blocks:
+    def _blocks(self) -> FactorBlocks:
         return self.model.classical_blocks
 
     @property

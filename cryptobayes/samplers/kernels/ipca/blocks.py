@@ -34,7 +34,7 @@ class Direct(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blocks:
+class FactorBlocks:
     """The widths of a model's blocks, and the positions that follow from them."""
 
     n_factors: int

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cryptobayes.arrays import Flags, Floats
-from cryptobayes.samplers.kernels.ipca.blocks import Blocks
+from cryptobayes.samplers.kernels.ipca.blocks import FactorBlocks
 from cryptobayes.samplers.kernels.ipca.likelihood import (
     INSTRUMENTS,
     FactorPosterior,
@@ -108,7 +108,7 @@ def jump_group(
 
 
 def _compensation(
-    data: PanelStatistics, blocks: Blocks, factor_means: Floats, free: Flags, rows: Flags
+    data: PanelStatistics, blocks: FactorBlocks, factor_means: Floats, free: Flags, rows: Flags
 ) -> Floats:
     """How every coefficient moves with each new loading; of shape (L, column, loading).
 

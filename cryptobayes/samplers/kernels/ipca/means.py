@@ -7,7 +7,7 @@ compensates. One jump frees λ, with the factors integrated out. The other frees
 import numpy as np
 
 from cryptobayes.arrays import Floats
-from cryptobayes.samplers.kernels.ipca.blocks import CONSTANT_SERIES, Blocks
+from cryptobayes.samplers.kernels.ipca.blocks import CONSTANT_SERIES, FactorBlocks
 from cryptobayes.samplers.kernels.ipca.likelihood import (
     INSTRUMENTS,
     RETURNS,
@@ -96,7 +96,9 @@ def jump_with_loadings(
     return shift
 
 
-def _regressors(blocks: Blocks, loadings: Floats, *, n_latent: int = 0, n_more: int = 0) -> Floats:
+def _regressors(
+    blocks: FactorBlocks, loadings: Floats, *, n_latent: int = 0, n_more: int = 0
+) -> Floats:
     """The regressors and then the response, as combinations of [Z, r] ⊗ series.
 
     The series are ``n_latent`` factors and the drivers. The regressors are those of the direct

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cryptobayes.arrays import Flags, Floats, Ints
-from cryptobayes.samplers.kernels.ipca.blocks import Blocks, Direct
+from cryptobayes.samplers.kernels.ipca.blocks import Direct, FactorBlocks
 from cryptobayes.samplers.kernels.ipca.likelihood import FactorDraw
 from cryptobayes.samplers.kernels.regression.conjugate import SpikeSlab
 
@@ -50,7 +50,7 @@ class FactorParameters(NamedTuple):
         self.premium[:] = premia[:, -1]
 
 
-def blank_parameters(n_instruments: int, blocks: Blocks) -> FactorParameters:
+def blank_parameters(n_instruments: int, blocks: FactorBlocks) -> FactorParameters:
     """The values of the variables that a model may lack."""
     no_indicators = np.empty(0, np.int64)
     return FactorParameters(
@@ -83,7 +83,7 @@ class FactorHyperparameters(NamedTuple):
 class FactorPriors(NamedTuple):
     """The priors of ``FactorParameters``."""
 
-    blocks: Blocks
+    blocks: FactorBlocks
     direct: SpikeSlab  # over the direct blocks, row by row
     gammas: SpikeSlab  # over all the blocks, row by row, at a beta_scale of 1
     hyper: FactorHyperparameters
@@ -94,7 +94,7 @@ class FactorPriors(NamedTuple):
 
 
 def stack_priors(
-    blocks: Blocks,
+    blocks: FactorBlocks,
     equations: dict[str, SpikeSlab],
     delta_scale: Floats,
     clock_sd: Floats,
