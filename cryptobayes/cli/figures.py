@@ -8,6 +8,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
+from cryptobayes.data.read.files import stem
+
 _KINDS = ("inclusion", "states", "forecast")
 # Each figure says, in its PNG's metadata, which file it was drawn from. A hash keeps that private.
 _MARK = "cryptobayes source "
@@ -27,7 +29,7 @@ def save_figures(
     else:
         digest = hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:12]
         place = Path(os.path.abspath(source))
-        names = [place.stem, f"{place.parent.name}_{place.stem}", f"{place.stem}_{digest}"]
+        names = [stem(place), f"{place.parent.name}_{stem(place)}", f"{stem(place)}_{digest}"]
     mark = _MARK + digest
     choices = [{kind: folder / f"{name}_{command}_{kind}.png" for kind in _KINDS} for name in names]
     free = [paths for paths in choices if not any(_is_foreign(p, mark) for p in paths.values())]

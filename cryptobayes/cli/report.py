@@ -15,6 +15,7 @@ from rich.text import Text
 import cryptobayes as cb
 from cryptobayes.checks import MAX_HORIZON, check_count, label
 from cryptobayes.cli.figures import save_figures
+from cryptobayes.data.read.files import stem
 from cryptobayes.display import printable
 from cryptobayes.models.base import Model
 from cryptobayes.models.draws import summarise
@@ -54,7 +55,7 @@ class Report:
         check_count(horizon, "--horizon", 1, MAX_HORIZON)
         self.figures.mkdir(parents=True, exist_ok=True)
         console = Console(markup=False, emoji=False, highlight=False)
-        name = "demo" if self.source is None else self.source.stem
+        name = "demo" if self.source is None else stem(self.source)
         console.rule(Text(printable(f"{name}_{command}")))
         fit = finished(model.fit(self.draws, seed=self.seed, progressbar=console.is_terminal))
         console.print(repr(fit), soft_wrap=True)
