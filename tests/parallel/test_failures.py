@@ -12,7 +12,7 @@ import xarray as xr
 import cryptobayes as cb
 from cryptobayes.models.base import Model
 from cryptobayes.parallel import run_each
-from tests.support import BRIEF, quick_fit, switching_series
+from tests.support import BRIEF, quick_fit, small_panel, switching_series
 
 pytestmark = pytest.mark.filterwarnings("ignore::cryptobayes.errors.ConvergenceWarning")
 
@@ -96,6 +96,28 @@ def test_a_backtest_goes_on_past_a_window_that_cannot_be_built():
             cb.Logit.from_prices(PRICE, late), "2020-03-31", refit_every=20, **BRIEF
         )
     assert list(result.at().loc["model"].index) == list(PRICE.index[110:])
+
+
+def test_significance_keeps_the_other_numbers_of_factors(monkeypatch):
+    fail_fits(monkeypatch, 0)
+    posterior = {"draws": 10, "tune": 5, "chains": 2, "sweeps": 1}
+    options = {"draws": 5, "posterior": posterior, "seed": 1, "cores": 1, "progressbar": False}
+    with pytest.warns(cb.FailedFitWarning, match="For 1: .*planted"):
+        table = cb.significance(cb.IPCA(small_panel(30, 20), 2), "alpha", **options)
+    assert list(table.index.unique("factors")) == [2]
+
+
+def test_factor_models_are_compared_without_one_that_failed(monkeypatch, market):
+    model = cb.IPCA(market.panel, 2, end="2022-03")
+    options = {"start": "2022-03-28", "observable": 2, "cores": 1, "progressbar": False}
+    whole = cb.compare_factor_models(model, **options)
+    monkeypatch.setattr("cryptobayes.analysis.asset_pricing.performance.static_pca", None)
+    with pytest.warns(cb.FailedFitWarning, match="static PCA"):
+        part = cb.compare_factor_models(model, **options)
+    assert list(part.attrs["failed"]) == [("static PCA", "in")]
+    pd.testing.assert_frame_equal(
+        part, whole[whole.index.droplevel("measure") != ("static PCA", "in")]
+    )
 
 
 def test_an_error_is_raised_if_nothing_finished(monkeypatch):

@@ -26,7 +26,7 @@ from cryptobayes.models.base import check_model
 from cryptobayes.models.ipca.classical.static import StaticPCA, static_pca
 from cryptobayes.models.ipca.estimates import FactorFit, each_estimate
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.parallel import run_all
+from cryptobayes.parallel import run_each
 
 QUARTILES = ["lowest", "second", "third", "highest"]
 # Each draw costs a pass over every row.
@@ -90,20 +90,25 @@ def compare_factor_models(
             no_alpha = replace(each, alpha=False)
             tasks[f"{name}, no alpha", sample] = _explained, no_alpha, first_scored, refit_every
         tasks["static PCA", sample] = _explained_by_pca, ipca, first_scored, refit_every
-    results = run_all(
+    gains = run_each(
         operator.call,
-        list(tasks.values()),
+        tasks,
         cores=cores,
         progressbar=progressbar,
         description="Fitting the benchmarks",
     )
-    gains = dict(zip(tasks, results, strict=True))
+    # A model that is compared with itself gets no test, as befits it if IPCA's own fit failed.
     rows = {
-        (name, sample): _compare(gains[name, sample], gains["IPCA", sample], panel)
+        (name, sample): _compare(
+            gains[name, sample], gains.get(("IPCA", sample), gains[name, sample]), panel
+        )
         for name in dict.fromkeys(name for name, _ in tasks)
         for sample in ("in", "out")
+        if (name, sample) in gains
     }
-    return pd.concat(rows, names=["model", "sample", "measure"])
+    table = pd.concat(rows, names=["model", "sample", "measure"])
+    table.attrs["failed"] = gains.failed
+    return table
 
 
 def _explained(model: IPCA, first: int | None, refit_every: int) -> Floats:

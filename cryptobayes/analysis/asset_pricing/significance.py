@@ -22,7 +22,8 @@ from cryptobayes.checks import check_choice, check_count
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import check_model
 from cryptobayes.models.ipca.model import IPCA
-from cryptobayes.parallel import run_all
+from cryptobayes.parallel import run_each
+from cryptobayes.parallel.failures import Failure, attempt
 from cryptobayes.seeds import Seed, generator
 
 type Posterior = bool | Mapping[str, Any]
@@ -103,13 +104,13 @@ def rolling_significance(
     check_model(model, IPCA)
     spans = windows(model.dates, model.panel.schedule, days, step)
     check_count(len(spans), "The number of windows", 1, MAX_MODELS)
-    models = {dates[-1]: model.window(dates[0], dates[-1]) for dates in spans}
+    models = {dates[-1]: attempt(model.window, dates[0], dates[-1]) for dates in spans}
     request = _Request(equations, by, draws, posterior)
     return _test_all(models, "date", request, seed, cores, progressbar)
 
 
 def _test_all(
-    models: Mapping[Any, IPCA],
+    models: Mapping[Any, IPCA | Failure],
     level: str,
     request: _Request,
     seed: Seed,
@@ -120,17 +121,20 @@ def _test_all(
     check_count(request.draws, "draws", 1, MAX_DRAWS)
     if not isinstance(request.posterior, bool | Mapping):
         raise InputError("posterior must be True, False or a dict of arguments for fit().")
-    for model in models.values():
+    tasks: dict[Any, Any] = dict(models)
+    for (name, model), rng in zip(models.items(), generator(seed).spawn(len(models)), strict=True):
+        if isinstance(model, Failure):
+            continue
         if request.posterior is not False:
             model.check_bayesian()
         for equation in _equations(model, request):
             tested_entries(model, equation, request.by)
-    pairs = zip(models.values(), generator(seed).spawn(len(models)), strict=True)
-    tasks = [(model, request, rng) for model, rng in pairs]
-    results = run_all(_test, tasks, cores=cores, progressbar=progressbar, description="Testing")
-    tables, converged = zip(*results, strict=True)
-    warn_of_unconverged(dict(zip(models, converged, strict=True)))
-    return pd.concat(dict(zip(models, tables, strict=True)), names=[level])
+        tasks[name] = (model, request, rng)
+    results = run_each(_test, tasks, cores=cores, progressbar=progressbar, description="Testing")
+    warn_of_unconverged({name: converged for name, (_, converged) in results.items()})
+    table = pd.concat({name: each for name, (each, _) in results.items()}, names=[level])
+    table.attrs["failed"] = results.failed
+    return table
 
 
 def _equations(model: IPCA, request: _Request) -> Sequence[str]:
