@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from vendor import DATA
+from vendor import FOLDER
 
 import cryptobayes as cb
 
@@ -19,6 +19,7 @@ from tests.analysis.backtests.test_scoring import SAMPLES, rejections, score_dif
 HORIZONS = (1, 7, 30)
 LENGTHS = (120, 365, 730, 1825)
 SPELL = 180
+SHORT = {"draws": 200, "tune": 40, "sweeps": 1, "seed": 1, "cores": 1, "progressbar": False}
 
 
 def resampled(gains, n, rng):
@@ -30,8 +31,8 @@ def resampled(gains, n, rng):
 
 def main():
     rng = np.random.default_rng(1)
-    model = cb.NHPG.from_prices(cb.read_series(DATA / "series/btc_usd.csv"), start="2014")
-    result = cb.backtest(model, "2017", refit_every=730, horizons=HORIZONS, seed=1, cores=1)
+    model = cb.NHPG.from_prices(cb.read_series(FOLDER / "series/btc_usd.csv"), start="2015")
+    result = cb.backtest(model, "2017", refit_every=1461, horizons=HORIZONS, **SHORT)
     sizes = {}
     for h in HORIZONS:
         sizes["simulated", "log_score", h] = [
@@ -43,7 +44,6 @@ def main():
                     rejections(resampled(gains, n, rng), h) for n in LENGTHS
                 ]
     print((100 * pd.DataFrame(sizes, LENGTHS).T.sort_index()).round(1))
-    return result
 
 
 if __name__ == "__main__":

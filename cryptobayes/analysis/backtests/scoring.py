@@ -56,15 +56,16 @@ def diebold_mariano(gains: pd.Series, horizon: int = 1) -> dict[str, float]:
 
     Overlapping forecasts and clustered volatility leave few independent observations, so the
     standard error is itself uncertain. It is estimated from the series' B slowest cosine waves,
-    which makes the statistic Student's t with B degrees of freedom. B is kept low enough for the
-    fastest wave to take at least eight horizons. Fewer than three horizons of dates give no test.
+    which makes the statistic Student's t with B degrees of freedom. B is small, about √n / 4,
+    because one forecaster's lead over another drifts for months; and no wave may be shorter than
+    twelve horizons, if one that long fits. Fewer than three horizons of dates give no test.
     """
     values = gains.dropna().to_numpy()
     n = len(values)
     gain = gains.mean()
     if n < 3 * horizon or not np.isfinite(gain) or np.ptp(values) == 0:
         return {"gain": gain, "se": np.nan, "p_value": np.nan}
-    n_waves = max(1, int(min(0.2 * n ** (2 / 3), n / (4 * horizon))))
+    n_waves = int(min(max(3, np.sqrt(n) / 4), max(1, n / (6 * horizon))))
     amplitudes = fft.dct(values, norm="ortho")[1 : n_waves + 1]
     se = np.sqrt(np.mean(amplitudes**2) / n)
     return {"gain": gain, "se": se, "p_value": 2 * stats.t.sf(abs(gain), n_waves, scale=se)}
