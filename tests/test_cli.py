@@ -4,8 +4,10 @@ import sys
 
 import matplotlib.image
 import numpy as np
+import pandas as pd
 import pytest
 
+from cryptobayes.checks import label
 from cryptobayes.cli import main
 from cryptobayes.cli.inputs import price_and_covariates
 
@@ -133,3 +135,17 @@ def test_files_of_the_same_name_keep_their_own_figures(run, files, market, tmp_p
     # The same file again, now with nothing to select.
     again = figures_after(tmp_path / "btc" / "price.csv")
     assert set(again) == {"price_logit_forecast.png", "eth_price_logit_forecast.png"}
+
+
+@pytest.mark.parametrize(("freq", "name"), [("h", "hourly"), ("QE", "quarterly")])
+def test_commands_take_any_calendar(run, market, tmp_path, freq, name):
+    dates = pd.date_range("1990-01-01", periods=120, freq=freq, name="date")
+    market.price[:120].set_axis(dates).to_csv(tmp_path / "coin.csv")
+    market.covariates["gold"][:120].set_axis(dates).to_csv(tmp_path / "gold.csv")
+    options = ["--start", dates[10], "--end", dates[109], "--draws", 10]
+    if freq == "h":
+        options += ["--read", "frequency=hourly", "--read", "stamp=instant"]
+    code, out, err = run("logit", "coin.csv", "gold.csv", *options)
+    assert code == 0, err
+    assert f"100 {name} periods" in out
+    assert label(dates[110]) in out

@@ -136,7 +136,7 @@ def factors(
     read: Read = None,
     factors: Annotated[int, Option(help="Latent factors.")] = 3,
     alpha: Annotated[bool, Option(help="Allow mispricing.")] = True,
-    frequency: Annotated[Literal["daily", "weekly"], Option()] = "daily",
+    frequency: Annotated[Literal["daily", "weekly", "monthly"], Option()] = "daily",
     min_assets: Annotated[int, Option(help="Drop periods with fewer coins.")] = 30,
     min_volume: Annotated[float, Option(help="Drop coins that trade less a day.")] = 0.0,
     min_cap: Annotated[float, Option(help="Drop coins with a smaller market cap.")] = 0.0,

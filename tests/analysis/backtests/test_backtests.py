@@ -153,19 +153,21 @@ def test_bad_requests(model, options, message):
 
 
 @pytest.mark.parametrize("refit_every", [None, 1, 4])
-def test_holidays_lose_only_the_targets_that_touch_them(refit_every):
-    y, covariates = switching_series(60, freq="B")
+@pytest.mark.parametrize("freq", ["B", "D"])
+def test_a_holiday_loses_no_target_and_a_gap_only_those_that_touch_it(refit_every, freq):
+    y, covariates = switching_series(60, freq=freq)
     price = np.exp(0.02 * y.cumsum()).drop(y.index[[47, 53]])
     model = cb.NHPG.from_prices(price, covariates)
-    result = cb.backtest(model, y.index[45], refit_every=refit_every, horizons=[1, 9], **BRIEF)
-    logs = np.log(price).reindex(y.index)
-    expected = logs.diff(9).iloc[53:].dropna()
-    pd.testing.assert_series_equal(
-        result.at(9).loc["model", "observed"], expected, check_names=False, check_freq=False
-    )
-    assert list(result.at(1).loc["model"].index) == list(
-        y.index[[45, 46, 50, 51, 52, 56, 57, 58, 59]]
-    )
+    options = BRIEF | {"draws": 5, "tune": 0, "refit_every": refit_every, "horizons": [1, 9]}
+    result = cb.backtest(model, y.index[45], **options)
+    logs = np.log(price if freq == "B" else price.reindex(y.index))
+    for h in (1, 9):
+        pd.testing.assert_series_equal(
+            result.at(h).loc["model", "observed"],
+            logs.diff(h).iloc[44 + h :].dropna(),
+            check_names=False,
+            check_freq=False,
+        )
 
 
 def test_garch_is_a_fair_rival_for_a_series_that_reverts():
@@ -201,3 +203,18 @@ def test_choose_labels_arguments_that_hold_lists():
 def test_choose_keeps_apart_values_that_look_alike():
     table = cb.choose(build(cb.Logit), START, X=[X, X[["a"]], X**2], **BRIEF)
     assert set(table.index) == {("a", "b"), ("a",), "('a', 'b') #2"}
+
+
+@pytest.mark.parametrize("freq", ["15min", "h", "W-FRI", "ME", "QE"])
+@pytest.mark.parametrize("kind", [cb.Logit, cb.NHPG])
+def test_any_calendar_is_scored_period_by_period(kind, freq):
+    dates = pd.date_range("1985-01-01", periods=len(PRICE), freq=freq, name="date")
+    model = build(kind, PRICE.set_axis(dates), X.set_axis(dates)).window(dates[5])
+    span = str(dates[101]), str(dates[130])
+    options = BRIEF | {"draws": 5, "tune": 0}
+    table = cb.backtest(model, *span, refit_every=20, **options).at().loc["model"]
+    returns = np.log(PRICE).diff().iloc[101:131]
+    assert list(table.index) == list(dates[101:131])
+    np.testing.assert_allclose(table["observed"], returns > 0 if kind is cb.Logit else returns)
+    assert np.isfinite(table["log_score"]).all()
+    assert np.isfinite(cb.choose(model, *span, lag=[1], **options)["log_score"]).all()
