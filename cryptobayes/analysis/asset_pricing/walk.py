@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from cryptobayes.analysis.asset_pricing.r_squared import explained, explained_by_row
 from cryptobayes.arrays import Floats
@@ -40,7 +41,9 @@ def walk_forward(source: IPCA | FactorFit, start: DateLike | None, refit_every: 
     # Which characteristics have enough data is settled before the first period, too.
     trained = source.window(source.dates[0], source.dates[first - 1])
     whole = trained.held(end=source.dates[-1])
-    steps = list(_refits(whole.problem, trained.least_squares().solution, first, refit_every))
+    # On matrices this small, NumPy's and SciPy's threads only get in each other's way.
+    with threadpool_limits(1):
+        steps = list(_refits(whole.problem, trained.least_squares().solution, first, refit_every))
     gammas = np.concatenate([gamma for gamma, _ in steps])
     gains = np.concatenate([gain for _, gain in steps], axis=-1)
     blocks = source.classical_blocks
