@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
+from cryptobayes.data.calendar import Calendar
 from cryptobayes.data.panel.cross_sections import CrossSections, Rows, join
 from cryptobayes.data.panel.observed import checked_factors
 from cryptobayes.data.panel.pairing import Contents, find_rows
@@ -36,6 +37,8 @@ def continued_panel(old: Panel, newer: Panel, characteristics: Sequence[str]) ->
 
     Both must have ``characteristics``. A panel that ends before ``old`` adds nothing.
     """
+    if old.calendar.name == "daily" and newer.calendar.name == "business-day":
+        newer = _as_daily(newer, old.calendar)
     _check_settings(old, newer)
     lacking = [name for name in characteristics if name not in newer.characteristics]
     if lacking:
@@ -68,6 +71,22 @@ def continued_factors(old: pd.DataFrame, newer: pd.DataFrame) -> pd.DataFrame:
                 f"{before[at]:.4g}. Give the same factor in the same units."
             )
     return newer[old.columns].combine_first(old)[old.columns]
+
+
+def _as_daily(panel: Panel, daily: Calendar) -> Panel:
+    """Put a panel of a few weekdays in a row, which look like trading days, on that calendar."""
+    dates = panel.schedule.ends[1:-1]
+    ends = period_ends(daily, dates)
+    if len(ends) != len(panel.schedule.ends):
+        return panel
+    used, idle = panel.contents.sections
+    # The period after a Friday is then Saturday.
+    idle = idle._replace(date=np.minimum(idle.date, ends[-1].to_datetime64()))
+    return Panel._of(
+        panel.contents._replace(
+            sections=CrossSections(used, idle), period=daily.step, holidays=False, ends=ends
+        )
+    )
 
 
 def _check_settings(old: Panel, newer: Panel) -> None:

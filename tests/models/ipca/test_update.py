@@ -63,6 +63,13 @@ def test_the_latest_rows_alone_give_the_whole_panel(fit, start, seed):
     pd.testing.assert_frame_equal(joined.upcoming(), whole.upcoming())
 
 
+def test_a_job_that_passes_two_days_at_a_time_keeps_up_through_the_week(fit):
+    updated = fit
+    for day in range(30, 38):
+        updated = updated.update(panel_of(start=DATES[day - 1], end=DATES[day]))
+        assert_same_forecast(updated, fit.update(panel_of(end=DATES[day])))
+
+
 def test_the_latest_rows_may_bring_a_new_characteristic():
     fit = short_fit(cb.IPCA(panel_of(end=LAST, characteristics=["b", "a"]), 1))
     joined = fit.update(panel_of(start=LAST)).model.sample
@@ -100,6 +107,7 @@ def test_revised_last_returns_and_a_stray_correction_are_taken(fit, start):
         (lambda: panel_of(lag=0), "lag=0, and the fitted one has lag=1"),
         (lambda: panel_of(rank=False), "rank=False"),
         (lambda: panel_of(FRAME[FRAME["date"].dt.day_of_week == 4]), "weekly.*daily"),
+        (lambda: panel_of(FRAME[FRAME["date"].dt.day_of_week < 5]), "business-day.*daily"),
         (lambda: panel_of(characteristics=["a"]), "lacks the characteristic 'b'"),
         (lambda: panel_of(groups={"both": ["a", "b"]}), "groups put 'a' in 'both'"),
         (lambda: FRAME, "newer Panel, not DataFrame"),
