@@ -15,6 +15,13 @@ from typing import Any
 _STARTING = threading.Lock()
 
 
+def can_start_chains() -> bool:
+    """False in a worker of ``multiprocessing.Pool`` or joblib, which then runs them itself."""
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    is_pythons_own = chosen is None or chosen in multiprocessing.get_all_start_methods()
+    return is_pythons_own and not multiprocessing.current_process().daemon
+
+
 def chain_context() -> BaseContext:
     """Start chains by the method that the user or Python has chosen, with no need of a guard."""
     # Asking for the default method would fix it, and a later set_start_method would then fail.

@@ -15,7 +15,11 @@ from threadpoolctl import threadpool_limits
 from cryptobayes.checks import check_count, check_storage, label
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting.interface import ModelInterface
-from cryptobayes.models.fitting.processes import chain_context, stopping_between_draws
+from cryptobayes.models.fitting.processes import (
+    can_start_chains,
+    chain_context,
+    stopping_between_draws,
+)
 from cryptobayes.samplers.base import INTERPRETED
 
 _FEWEST_DRAWS = 4
@@ -82,12 +86,13 @@ def _run_chains(model: ModelInterface, settings: Sampling, rng: np.random.Genera
     initial_values: Any = model.initial_values()
     if settings.warm_start is not None:
         initial_values = _last_draws(model, settings.warm_start, settings.chains)
+    cores = settings.cores or _available_cores()
     with stopping_between_draws(step) as callback:
         return pm.sample(
             settings.draws,
             tune=settings.tune,
             chains=settings.chains,
-            cores=int(min(settings.cores or _available_cores(), settings.chains)),
+            cores=int(min(cores, settings.chains)) if can_start_chains() else 1,
             step=step,
             initvals=initial_values,
             random_seed=rng,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 import xarray as xr
@@ -75,6 +76,7 @@ def test_a_script_with_no_guard_runs_once_and_ctrl_c_keeps_its_draws(tmp_path, m
         text=True,
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[3])},
         start_new_session=True,
+        timeout=600,
     )
     assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr
     kept = xr.load_datatree(tmp_path / "draws.nc")["posterior"]
@@ -82,6 +84,12 @@ def test_a_script_with_no_guard_runs_once_and_ctrl_c_keeps_its_draws(tmp_path, m
     serial = quick_fit(Linear(Y, X), kept.sizes["draw"]).posterior
     for chain in kept["mean_slab"]:
         assert any(np.array_equal(chain, each) for each in serial["mean_slab"])
+
+
+def test_a_fit_on_several_cores_works_inside_the_users_own_workers():
+    model = cb.Logit(Y > 0, X)
+    (fit,) = joblib.Parallel(2)([joblib.delayed(quick_fit)(model, 10, cores=2)])
+    xr.testing.assert_equal(fit.posterior, quick_fit(model, 10).posterior)
 
 
 @needs_fork
