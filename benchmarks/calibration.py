@@ -1,6 +1,6 @@
 """Simulation-based calibration of the three models.
 
-    uv run python benchmarks/calibration.py [replications]
+    uv run python benchmarks/calibration.py [replications] [model ...]
 
 Each replication draws parameters from the prior, simulates data and fits them. If the sampler is
 exact, the rank of each true value among the posterior draws is uniform, and terms given an
@@ -28,7 +28,7 @@ def models():
     price, X = market.price[:150], market.covariates
     regime_priors = cb.NHPGPriors(
         intercept_sd=0.2, mean_slab_sd=0.25, variance_shape=2, variance_scale=1, scale_sd=0.1,
-        transition_intercept_sd=1.5,
+        transition_intercept_sd=1.5, stay_days=8,
     )  # fmt: skip
     factor_priors = cb.IPCAPriors(
         alpha_slab_sd=0.08, beta_slab_sd=0.06, beta_dof=4, variance_shape=3, variance_scale=2
@@ -46,9 +46,11 @@ def replicate(model, seed):
     simulated, truth = model.simulate(seed=rng)
     with warnings.catch_warnings(action="ignore", category=cb.ConvergenceWarning):
         fit = simulated.fit(10 * DRAWS, tune=100, chains=1, sweeps=1, seed=rng, progressbar=False)
-    posterior, ranks = fit.posterior.isel(chain=0, draw=slice(None, None, 10)), {}
+    # The truth's states are in order of σ, and so the draws' must be, one by one.
+    posterior = simulated.derive(fit.posterior).isel(chain=0, draw=slice(None, None, 10))
+    ranks = {}
     # IPCA's normalised loadings are aligned to the draws, so the truth has no rank among them.
-    names = ["logit_coefficient", "mean_coefficient", "transition_coefficient", "scale_slope"]
+    names = ["logit_coefficient", "mean_coefficient", "transition_coefficient", "scale_coefficient"]
     for name in (name for name in [*names, *model.headline] if name in truth):
         below, ties = (posterior[name] < truth[name]), (posterior[name] == truth[name])
         values = np.ravel(below.sum("draw") + rng.integers(ties.sum("draw") + 1))
@@ -59,8 +61,10 @@ def replicate(model, seed):
     return ranks, cb.inclusion(fit)[["probability"]].assign(really_in=really_in)
 
 
-def main(replications):
+def main(replications, names):
     for name, model in models().items():
+        if names and name not in names:
+            continue
         tasks = [(model, seed) for seed in range(replications)]
         results = run_all(replicate, tasks, cores=None, progressbar=False, description=name)
         ranks, terms = zip(*results, strict=True)
@@ -77,4 +81,4 @@ def main(replications):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+    main(int(sys.argv[1]) if sys.argv[1:] else 500, sys.argv[2:])

@@ -1,62 +1,63 @@
 """The default NHPG against GARCH(1,1)-t, out of sample.
 
-uv run python benchmarks/forecasts.py selection|majors|others|paper
+uv run python benchmarks/forecasts.py selection|majors|covariates|others|paper
 """
 
-import itertools
 import sys
-import time
 
 import pandas as pd
-from vendor import PAPER, PAPER_SPAN, closes, coin, financial_covariates
+from vendor import PAPER, PAPER_SPAN, bars, coin, financial_covariates
 
 import cryptobayes as cb
 
-START = "2019-11-17"
-VALIDATION = "XRP QTUM DOGE BTS GNT STORJ FUN ADX ARK OAX NXS VIA SBD CLOAK"
+VALIDATION = "BCH GTO MCO PAY MDA MKR NMR ELF AST ITC"
 OTHERS = "LTC ADA DASH ZEC BAT ZRX OMG GNO BTM POWR STORJ ENJ LRC CVC PPT KNC BNT QASH DRGN DGD"
+YEARLY = {"refit_every": 365, "seed": 1, "progressbar": False}
 
 
 def selection():
-    """Candidate defaults, on data before the test period only."""
-    prices, X = closes("coinmarketcap"), financial_covariates()
-    cases = [(coin("btc")[0], "2014", "2017-07-01"), (coin("eth")[0], "2016-06", "2018-07-01")]
-    splits = itertools.cycle(["2018-10-01", "2019-01-01"])
-    cases += [(prices[name], "2017-08", next(splits)) for name in VALIDATION.split()]
-    general = cb.NHPGPriors().completed(response="level", own_history=True)
+    """Candidate defaults, trained on 2018 to 2020 and scored up to February 2022."""
+    panel = bars("cryptocompare")
+    prices = [coin("btc")[0], coin("eth")[0], *(panel[name] for name in VALIDATION.split())]
+    brief_states = cb.NHPGPriors(transition_intercept_sd=1.5)
     candidates = {
-        "student": {"X": X, "scale": "constant", "priors": general},
-        "+ volatility scale": {"X": X, "priors": general},
-        "+ tighter priors": {"X": X, "priors": cb.NHPGPriors(allow_for_persistence=False)},
-        "+ persistence (default)": {"X": X},
-        "no covariates": {},
+        "brief states, no scale equation": {"scale": "volatility", "priors": brief_states},
+        "one state": {"states": 1, "priors": cb.NHPGPriors(scale_sd=0.15)},
+        "regimes (default)": {},
     }
-    brief = {"refit_every": None, "draws": 200, "sweeps": 2, "seed": 1, "progressbar": False}
+    brief = {"refit_every": None, "draws": 100, "sweeps": 3, "seed": 1, "progressbar": False}
     for name, options in candidates.items():
-        gains = []
-        for price, first, split in cases:
-            model = cb.NHPG.from_prices(price, start=first, **options)
-            gains.append(cb.backtest(model, split, "2019-11-16", **brief).gains()["garch_t"].mean())
-        print(
-            f"{name}: {pd.Series(gains).mean():+.3f}, {sum(g > 0 for g in gains)} wins", flush=True
-        )
+        models = (cb.NHPG.from_prices(price, start="2018", **options) for price in prices)
+        results = (cb.backtest(model, "2021", "2022-02", **brief) for model in models)
+        gains = pd.Series([result.gains()["garch_t"].mean() for result in results])
+        print(f"{name}: {gains.mean():+.3f}, {(gains > 0).sum()} wins", flush=True)
 
 
 def majors():
-    """Quarterly refits, at three horizons."""
-    for name, first, end in (("btc", "2014", "2024-12-31"), ("eth", "2016-06", "2022-09-01")):
-        model, began = cb.NHPG.from_prices(*coin(name), start=first), time.perf_counter()
-        result = cb.backtest(model, START, end, horizons=(1, 7, 30), seed=1, progressbar=False)
-        print(f"{name}, {time.perf_counter() - began:.0f} s", result, sep="\n", flush=True)
+    """Yearly refits, at three horizons."""
+    for name, first in (("btc", "2014"), ("eth", "2016-06")):
+        model = cb.NHPG.from_prices(coin(name)[0], start=first)
+        result = cb.backtest(model, "2022-03-01", "2024-12-31", horizons=(1, 7, 30), **YEARLY)
+        print(name, result, sep="\n", flush=True)
+
+
+def covariates():
+    """The same one day ahead, with the 12 financial covariates."""
+    for name, first in (("btc", "2014"), ("eth", "2016-06")):
+        model = cb.NHPG.from_prices(coin(name)[0], financial_covariates(), start=first)
+        result = cb.backtest(model, "2022-03-01", "2024-12-31", **YEARLY)
+        print(name, result.tests.loc[1, "log_score", "garch_t"].round(4).to_dict(), flush=True)
 
 
 def others():
-    """Yearly refits, one day ahead."""
-    prices, X, rows = closes("cryptocompare"), financial_covariates(), {}
+    """Twenty coins with their bars: yearly refits, one day ahead."""
+    panel = bars("cryptocompare")
+    rows = {}
     for name in OTHERS.split():
-        model = cb.NHPG.from_prices(prices[name], X, start="2018")
-        result = cb.backtest(model, START, "2022-03-01", refit_every=365, seed=1, progressbar=False)
-        rows[name] = result.tests.loc[1, "log_score", "garch_t"]
+        model = cb.NHPG.from_prices(panel[name], start="2018")
+        result = cb.backtest(model, "2019-11-17", "2022-03-01", **YEARLY)
+        rows[name] = result.tests.loc[1, "log_score", "garch_t"].to_dict()
+        rows[name]["r_hat"] = result.refits.max()
     table = pd.DataFrame(rows).T
     print(table.round(4), table["gain"].describe(), f"{(table['gain'] > 0).sum()} wins", sep="\n")
 
@@ -83,4 +84,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    {each.__name__: each for each in (selection, majors, others, paper)}[sys.argv[1]]()
+    {each.__name__: each for each in (selection, majors, covariates, others, paper)}[sys.argv[1]]()

@@ -122,7 +122,7 @@ def nhpg(_):
         "stock PyMC, our graph": stock_pymc(model, model.pymc, 10_000),
     }
     yield from rows("NHPG", ours(model, 10_000, 4), peers)
-    priors = cb.NHPGPriors(mean=OFF, transition=OFF, mean_slab_sd=0.1)
+    priors = cb.NHPGPriors(mean=OFF, transition=OFF, scale=OFF, mean_slab_sd=0.1)
     model = cb.NHPG.from_prices(*coin("btc"), priors=priors, **PAPER_SPAN)
     peers = {"nutpie, our graph": with_nutpie(model, model.pymc, 2_000)}
     yield from rows("default NHPG, no selection", ours(model, 5_000, 4), peers)

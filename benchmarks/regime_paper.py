@@ -61,27 +61,16 @@ def elsewhere():
 
 
 def placebo(sets=25):
-    """Independent random walks in place of the covariates, and then a planted effect."""
+    """Independent random walks in place of the default logit's covariates."""
     rng = np.random.default_rng(1)
     for name in ("btc", "eth"):
         price, X = coin(name)
-        walks = [0 * X + rng.normal(size=X.shape).cumsum(axis=0) for _ in range(sets)]
-        models = [cb.NHPG.from_prices(price, each, **PAPER_SPAN) for each in walks]
-        models += [
-            cb.Logit.from_prices(price, each, threshold=0.04, **PAPER_SPAN) for each in walks
-        ]
+        walks = (0 * X + rng.normal(size=X.shape).cumsum(axis=0) for _ in range(sets))
+        models = [cb.Logit.from_prices(price, each, threshold=0.04, **PAPER_SPAN) for each in walks]
         named = dict(enumerate(models))
         tables = pd.concat(fit_each(named, cb.inclusion, description=name, seed=1, **QUIET))
-        print(name, (tables["probability"] > 0.9).groupby("equation").mean().round(4).to_dict())
-
-        returns = np.log(price).diff().loc[X.index[0] : PAPER_SPAN["end"]]
-        for kind, signal in (("noise", walks[0]["eur"].diff()), ("walk", walks[0]["eur"])):
-            span = slice(*PAPER_SPAN.values())
-            planted = (signal - signal[span].mean()) / signal[span].std()
-            moved = (returns + 0.2 * returns[span].std() * planted.shift()).dropna()
-            model = cb.NHPG(moved, walks[1].assign(eur=planted).dropna(), **PAPER_SPAN)
-            table = fit_each({kind: model}, cb.inclusion, description=kind, seed=1, **QUIET)[kind]
-            print(f"  planted {kind}: {table.loc[('mean', 'eur'), 'probability']:.2f}", flush=True)
+        probability = tables["probability"].drop(["season", "leverage"], level="term")
+        print(name, f"{(probability > 0.9).mean():.1%} of {len(probability)}", flush=True)
 
 
 def spurious():

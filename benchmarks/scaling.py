@@ -38,11 +38,11 @@ LARGEST_PANEL = "largest panel"
 # Settings, which do no work; and what a model supplies to the routines that are timed.
 NO_WORK = """ConvergenceWarning FailedFitWarning InputError IPCAPriors LogitPriors NHPGPriors
     Selection samplers"""
-HOOKS = """chain chances check_bayesian continue_from declare derive describe describe_data
-    design_rows each_draw extended factor_draw forecast_dates held initial_values log_densities
+HOOKS = """chances check_bayesian continuations declare derive derive_fitted describe describe_data
+    design_for each_draw extended factor_draw forecast_dates held initial_values log_densities
     measure measure_history modelled_series observed_part on_calendar parameters ready_to_fit
     replicate replications run_filter sample_prior set_constants simulate_ahead state_means
-    state_probabilities step structure total_log_likelihood updated varied with_chances
+    state_probabilities state_scales step total_log_likelihood updated varied with_chances
     with_response with_surrogates"""
 
 

@@ -20,6 +20,13 @@ def financial_covariates():
     return coin("btc")[1].drop(columns=["hash", "block"])
 
 
+def bars(panel):
+    """A panel's bars by coin, on the days on which it had a price."""
+    market = cb.read_market(FOLDER / "panels" / f"{panel}.parquet")
+    coins = market[market["close"] > 0].set_index("date").groupby("asset", observed=True)
+    return {name: rows[["high", "low", "close", "volume"]] for name, rows in coins}
+
+
 def closes(panel):
     """A panel's closing prices, with a column per coin."""
     market = cb.read_market(FOLDER / "panels" / f"{panel}.parquet")

@@ -42,8 +42,10 @@ from .analysis.selection.inclusion import model_size as model_size
 from .analysis.selection.inclusion import top_models as top_models
 from .analysis.selection.placebo import placebo as placebo
 from .analysis.selection.sensitivity import prior_sensitivity as prior_sensitivity
+from .analysis.series.changes import changes as changes
 from .analysis.series.checks import predictive_check as predictive_check
 from .analysis.series.correlations import covariate_correlations as covariate_correlations
+from .analysis.series.effects import effects as effects
 from .analysis.series.events import event_probabilities as event_probabilities
 from .analysis.series.events import logit_thresholds as logit_thresholds
 from .analysis.series.events import replication_error as replication_error
@@ -52,6 +54,8 @@ from .analysis.series.regimes import durations as durations
 from .analysis.series.regimes import fitted as fitted
 from .analysis.series.regimes import regimes as regimes
 from .analysis.series.regimes import transition_probabilities as transition_probabilities
+from .analysis.series.volatility import residuals as residuals
+from .analysis.series.volatility import volatility as volatility
 from .data.align import align as align
 from .data.build.builder import build_panel as build_panel
 from .data.download.folder import download as download

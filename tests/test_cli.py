@@ -73,7 +73,7 @@ def test_commands_take_files_dates_and_transformations(run, files, command, equa
         ("logit coin.csv --read colour=red", "colour"),
         ("logit coin.csv --read gold:column=x", "gold"),
         ("logit \x1b[2Jcoin.csv", "\\x1b[2Jcoin.csv"),
-        ("factors many.csv", "many.csv"),
+        ("factors many.csv", "min_assets"),
     ],
 )
 def test_bad_input_gives_one_line(run, files, arguments, message):

@@ -60,7 +60,7 @@ def _report(figures: Path, draws: int, seed: int, source: Path | None = None) ->
 
 
 @app.command()
-def demo(figures: Figures = _FIGURES, draws: Draws = 1000, seed: Seed = 7) -> None:
+def demo(figures: Figures = _FIGURES, draws: Draws = 1000, seed: Seed = 1) -> None:
     """Fit all three models to a simulated market, and compare them with the truth."""
     print("The first run on a machine compiles the samplers, which takes about a minute.")
     market = cb.simulate_market(seed)

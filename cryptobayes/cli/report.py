@@ -28,7 +28,6 @@ _HISTORY_PERIODS = 90
 _FORMATS = {
     "probability": ".3f",
     "mcse": ".3f",
-    "prior": ".2f",
     "ess": ",.0f",
     "r_hat": ".3f",
     "share": ".3f",
@@ -67,7 +66,7 @@ class Report:
 
 
 def _print_findings(console: Console, fit: Fit, truth: Mapping[str, Sequence[str]] | None) -> None:
-    table = cb.inclusion(fit).drop(columns="bayes_factor")
+    table = cb.inclusion(fit).drop(columns=["bayes_factor", "prior"])
     if truth is not None:
         verdicts = ["in" if term in truth[equation] else "out" for equation, term in table.index]
         table.insert(0, "truth", verdicts)

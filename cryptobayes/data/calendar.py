@@ -1,6 +1,7 @@
 """The calendar that a set of dates follows, so that lags and horizons can count periods."""
 
 import datetime
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -33,6 +34,14 @@ class _Kind(NamedTuple):
     days: tuple[int, int]  # the range of the usual distance between neighbouring dates
     codes: tuple[str, ...]  # pandas' names for its steps
     leeway: tuple[int, int]  # the days by which a holiday may bring a date forward, and put it off
+
+
+class Cycle(NamedTuple):
+    """A pattern that repeats, such as the days of the week."""
+
+    name: str
+    slots: int
+    visits: float  # to each slot, in a week
 
 
 def _anchored(prefixes: str, anchors: tuple[str, ...]) -> tuple[str, ...]:
@@ -123,6 +132,27 @@ class Calendar:
         if self.intraday:
             return 365 * DAY / pd.Timedelta(self.step)
         return _KIND_OF[self.step.freqstr].per_year
+
+    @property
+    def cycles(self) -> tuple[Cycle, ...]:
+        """The seasons that periods go through: weekdays, and within a day, hours."""
+        if not self.intraday:
+            days = {"daily": 7, "business-day": 5}.get(self.name)
+            return () if days is None else (Cycle("weekday", days, 1.0),)
+        per_day = DAY / pd.Timedelta(self.step)
+        hours = min(math.ceil(per_day), 24)
+        return Cycle("weekday", 7, per_day), Cycle("hour", hours, 7 * per_day / hours)
+
+    def phases(self, dates: pd.DatetimeIndex) -> Ints:
+        """The slot of each date's period in each of the :attr:`cycles`, by (date, cycle)."""
+        phases = np.empty((len(dates), len(self.cycles)), np.int64)
+        # An intraday period is stamped at its close, and belongs to the day in which it opens.
+        opens = dates - self.step if self.intraday else dates
+        for i, cycle in enumerate(self.cycles):
+            phases[:, i] = (
+                opens.hour * cycle.slots // 24 if cycle.name == "hour" else opens.day_of_week
+            )
+        return phases
 
     def complete(self, dates: pd.DatetimeIndex, name: str) -> pd.DatetimeIndex:
         """``dates``, with a date added for each period between them that has none.

@@ -73,7 +73,10 @@ def checked_frame(
         raise InputError(f"{name} has two columns {repeated!r}.")
     for column, dtype in frame.infer_objects().dtypes.items():
         if dtype.kind not in "biuf":
-            raise InputError(f"{column!r} holds {dtype} values; convert it to numbers.")
+            raise InputError(
+                f"{column!r} holds {dtype} values; convert it to numbers. "
+                "A model's covariate may also have the dtype 'category'."
+            )
     frame = frame.astype(float)
     infinite = np.argwhere(np.isinf(frame.to_numpy()))
     if len(infinite):

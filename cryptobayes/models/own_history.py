@@ -1,11 +1,13 @@
-"""The terms that a series' own past contributes: its last value and its recent volatility."""
+"""The terms that a series' own past gives: its last value, volatility, leverage and season."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from cryptobayes.arrays import Floats
+from cryptobayes.arrays import Floats, Ints
+from cryptobayes.data.calendar import Cycle
+from cryptobayes.data.sample import Sample
 from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import record
 from cryptobayes.models.scaling import Scaling
@@ -14,6 +16,7 @@ from cryptobayes.samplers.kernels.nhpg.history import (
     LAST,
     Autoregression,
     TermScaling,
+    first_memory,
     own_terms,
     remember,
     residuals,
@@ -23,38 +26,92 @@ HALF_LIVES = (2, 7, 30)
 LAG_TERM = "own_lag"
 VOLATILITY_TERMS = tuple(f"own_volatility_{half_life}" for half_life in HALF_LIVES)
 
+_VOLATILITIES = slice(FIRST_VOLATILITY, FIRST_VOLATILITY + len(HALF_LIVES))
+_LEVERAGE_HALF_LIVES = (2, 20)
 _FEWEST_VALUES = 4
 # Later or simulated volatility counts up to this multiple of the training window's highest.
 _HEADROOM = 1.5
-# The next three keep a few days, such as those of a collapse, from setting a slope that every path
-# would then carry on. As a regressor, the last return counts up to so many median sizes.
-_LARGEST_LAG = 5.0
-# In the returns' unit, each counts up to so many.
-_LARGEST_IN_UNIT = 15.0
-# Their volatility counts up to this multiple of its 90% quantile.
+# The next two keep a few days, such as those of a collapse, from setting a slope that every path
+# would then carry on. As a regressor, and in the unit, a return counts up to so many median sizes.
+_LARGEST_RETURN = 15.0
+# Volatility counts up to this multiple of its 90% quantile.
 _LARGEST_VOLATILITY = 3.0
 # A log volatility is standardised by at least this. In a short window the slow ones hardly move,
 # and a prior per standard deviation would allow slopes that are wild once they do.
 _LEAST_SPREAD = 0.4
+# So is a season, which is hardly more than noise where it is as faint as this.
+_LEAST_SEASON_SPREAD = 0.05
 
-record("Autoregression")(Autoregression)
+_PLAIN: dict[str, Any] = {
+    "leverage_decay": np.empty(0),
+    "slots": np.empty(0, np.int64),
+    "visits": np.empty(0),
+}
+record("Autoregression", added=_PLAIN)(Autoregression)
+
+
+class Past(NamedTuple):
+    """A series up to its last modelled date. The values before the first warm the memory up."""
+
+    y: Floats
+    phases: Ints
+    first: int  # the position of the first modelled date
+    cycles: tuple[Cycle, ...]
+    with_candidates: bool  # whether to remember the leverage and the season
+
+    @classmethod
+    def of(cls, series: pd.Series, sample: Sample, *, with_candidates: bool) -> Self:
+        """From a series on the calendar of ``sample``."""
+        known = series.loc[: sample.dates[-1]]
+        return cls(
+            y=np.array(known),
+            phases=sample.period.phases(known.index),
+            first=len(known) - len(sample.dates),
+            cycles=sample.period.cycles,
+            with_candidates=with_candidates,
+        )
+
+    @property
+    def modelled(self) -> Floats:
+        return self.y[self.first :]
+
+    def rule(self, intercept: float, persistence: float, scale: float) -> Autoregression:
+        """With no ceiling yet."""
+        decay = 0.5 ** (1 / np.array(HALF_LIVES))
+        no_ceiling = np.full(len(decay), np.inf)
+        rule = Autoregression(intercept, persistence, float(scale), decay, no_ceiling, **_PLAIN)
+        if not self.with_candidates:
+            return rule
+        return rule._replace(
+            leverage_decay=0.5 ** (1 / np.array(_LEVERAGE_HALF_LIVES)),
+            slots=np.array([cycle.slots for cycle in self.cycles], np.int64),
+            visits=np.array([cycle.visits for cycle in self.cycles], float),
+        )
+
+    def memories(self, rule: Autoregression, size: float) -> Floats:
+        """Before each modelled date and after the last, given the residuals' mean ``size``."""
+        return remember(rule, first_memory(rule, size), self.phases, self.y)[self.first :]
 
 
 @record("OwnHistory")
 class OwnHistory(NamedTuple):
-    """Constants of the training window that turn a series into a residual and own-history terms."""
+    """Constants of the training window that turn a series into a residual and own-history terms.
+
+    Methods take the series ``y`` from the first modelled date on, and ``phases`` from
+    :meth:`Calendar.phases` for those dates and one more.
+    """
 
     rule: Autoregression
     start: Floats  # the memory before the first modelled date
-    scaling: Scaling  # of the last value, then of each log volatility
+    scaling: Scaling  # of the terms
 
     @classmethod
-    def of_levels(cls, earlier: Floats, y: Floats) -> Self:
-        """Regress the modelled values on their lags; ``earlier`` ones only warm the memory up."""
-        lagged = np.concatenate([[np.nan], earlier, y])[-len(y) - 1 : -1]
-        paired = np.isfinite(y + lagged)
+    def of_levels(cls, past: Past) -> Self:
+        """Regress the modelled values on their lags."""
+        lagged = np.append(np.nan, past.y[:-1])[past.first :]
+        paired = np.isfinite(past.modelled + lagged)
         _check_enough(paired.sum())
-        now, last = y[paired], lagged[paired]
+        now, last = past.modelled[paired], lagged[paired]
         centred = last - last.mean()
         slope = centred @ now / (centred @ centred) if np.ptp(last) > 0 else 0.0
         persistence = float(np.clip(slope, -1, 1))
@@ -62,45 +119,42 @@ class OwnHistory(NamedTuple):
         residual = now - intercept - persistence * last
         if not residual.std() > 1e-9 * np.abs(now).max():
             raise InputError("The series is constant or an exact trend; there is nothing to model.")
-        rule = _rule(intercept, persistence, residual.std())
-        return cls._measured(rule, np.abs(residual).mean(), earlier, y)
+        rule = past.rule(intercept, persistence, residual.std())
+        return cls._measured(rule, np.abs(residual).mean(), past)
 
     @classmethod
-    def of_returns(cls, earlier: Floats, y: Floats) -> Self:
+    def of_returns(cls, past: Past) -> Self:
         """The same for returns, which are their own residuals: a priori, they do not drift."""
-        known = y[np.isfinite(y)]
+        known = past.modelled[np.isfinite(past.modelled)]
         _check_enough(len(known))
         if not known.std() > 1e-9 * np.abs(known).max():
             raise InputError("The price grows at a constant rate; there is nothing to model.")
-        median = np.median(np.abs(known))
-        sizes = np.abs(known).clip(max=_LARGEST_IN_UNIT * median)
-        rule = _rule(0.0, 0.0, np.sqrt(np.mean(sizes**2)))
-        unbounded = cls._measured(rule, sizes.mean(), earlier, y)
-        volatilities = unbounded.memories(y)[:, FIRST_VOLATILITY:]
-        rule = rule._replace(ceiling=_LARGEST_VOLATILITY * np.quantile(volatilities, 0.9, axis=0))
-        history = cls._measured(rule, sizes.mean(), earlier, y)
+        limit = _LARGEST_RETURN * np.median(np.abs(known))
+        sizes = np.abs(known).clip(max=limit)
+        rule = past.rule(0.0, 0.0, np.sqrt(np.mean(sizes**2)))
+        unbounded = past.memories(rule, sizes.mean())[:, _VOLATILITIES]
+        rule = rule._replace(ceiling=_LARGEST_VOLATILITY * np.quantile(unbounded, 0.9, axis=0))
+        history = cls._measured(rule, sizes.mean(), past)
 
         centre, spread, lowest, highest = (each.copy() for each in history.scaling)
-        limit = _LARGEST_LAG * median
         centre[LAST] = 0.0
-        spread[LAST] = np.sqrt(np.mean(known.clip(-limit, limit) ** 2))
+        spread[LAST] = rule.scale
         lowest[LAST], highest[LAST] = -limit, limit
-        spread[FIRST_VOLATILITY:] = np.maximum(spread[FIRST_VOLATILITY:], _LEAST_SPREAD)
+        spread[_VOLATILITIES] = np.maximum(spread[_VOLATILITIES], _LEAST_SPREAD)
         return history._replace(scaling=Scaling(centre, spread, lowest, highest))
 
     @classmethod
-    def _measured(cls, rule: Autoregression, size: float, earlier: Floats, y: Floats) -> Self:
-        """Run the memory over the data, from volatilities at the residuals' mean ``size``."""
-        cold = np.append(np.nan, np.full(len(rule.decay), size))
-        start = remember(rule, cold, np.array(earlier))[-1]
-        memories = remember(rule, start, np.array(y))
-        volatilities = memories[:, FIRST_VOLATILITY:]
-        terms = pd.DataFrame(
-            np.column_stack([memories[:-1, LAST], np.log(volatilities[:-1])]),
-            columns=[LAG_TERM, *VOLATILITY_TERMS],
+    def _measured(cls, rule: Autoregression, size: float, past: Past) -> Self:
+        memories = past.memories(rule, size)
+        names = _names(rule)
+        as_they_are = TermScaling(np.zeros(len(names)), np.ones(len(names)), -np.inf, np.inf)
+        values = own_terms(rule, as_they_are, memories[:-1], past.phases[past.first :])
+        terms = pd.DataFrame(values, columns=names).assign(**{LAG_TERM: memories[:-1, LAST]})
+        least = [_LEAST_SEASON_SPREAD * name.startswith("season") for name in names]
+        ceiling = np.minimum(rule.ceiling, _HEADROOM * memories[:, _VOLATILITIES].max(axis=0))
+        return cls(
+            rule._replace(ceiling=ceiling), memories[0].copy(), Scaling.measure(terms, least)
         )
-        ceiling = np.minimum(rule.ceiling, _HEADROOM * volatilities.max(axis=0))
-        return cls(rule._replace(ceiling=ceiling), start, Scaling.measure(terms))
 
     @classmethod
     def none(cls, y: Floats) -> Self:
@@ -112,6 +166,7 @@ class OwnHistory(NamedTuple):
             scale=float(level.spread[0]),
             decay=np.empty(0),
             ceiling=np.empty(0),
+            **_PLAIN,
         )
         return cls(rule, start=np.zeros(1), scaling=Scaling.measure(pd.DataFrame()))
 
@@ -120,9 +175,9 @@ class OwnHistory(NamedTuple):
         return len(self.scaling.centre) > 0
 
     @property
-    def names(self) -> tuple[str, ...]:
+    def names(self) -> list[str]:
         """Of the columns of :meth:`terms`."""
-        return (LAG_TERM, *VOLATILITY_TERMS) if self.has_terms else ()
+        return _names(self.rule) if self.has_terms else []
 
     @property
     def term_scaling(self) -> TermScaling:
@@ -132,23 +187,27 @@ class OwnHistory(NamedTuple):
             return TermScaling(centre, spread, lowest_lag=0.0, highest_lag=0.0)
         return TermScaling(centre, spread, float(lowest[LAST]), float(highest[LAST]))
 
-    def memories(self, y: Floats) -> Floats:
+    def memories(self, y: Floats, phases: Ints) -> Floats:
         """The memory before each date of ``y``, and after the last."""
-        return remember(self.rule, self.start, np.array(y))
+        return remember(self.rule, self.start, phases, np.array(y))
 
-    def terms(self, y: Floats) -> Floats:
-        """The standardised terms before each date and after the last; 0 for a missing lag."""
-        return own_terms(self.term_scaling, self.memories(y))
+    def terms(self, memories: Floats, phases: Ints) -> Floats:
+        """The standardised terms of each memory; 0 for a missing lag."""
+        return own_terms(self.rule, self.term_scaling, memories, phases)
 
-    def residual(self, y: Floats) -> Floats:
+    def residual(self, memories: Floats, y: Floats) -> Floats:
         """The standardised residual; NaN where y, or a lag that it needs, is missing."""
-        return residuals(self.rule, self.memories(y), np.array(y))
+        return residuals(self.rule, memories, np.array(y))
 
 
-def _rule(intercept: float, persistence: float, scale: float) -> Autoregression:
-    decay = 0.5 ** (1 / np.array(HALF_LIVES))
-    no_ceiling = np.full(len(decay), np.inf)
-    return Autoregression(intercept, persistence, float(scale), decay, no_ceiling)
+def _names(rule: Autoregression) -> list[str]:
+    """A candidate's name is its group, an underscore, and which of the group it is."""
+    names = [LAG_TERM, *VOLATILITY_TERMS]
+    if len(rule.leverage_decay):
+        names += [f"leverage_{half_life}" for half_life in _LEVERAGE_HALF_LIVES]
+    if len(rule.slots):
+        names += ["season_recent", *("season_weekday", "season_hour")[: len(rule.slots)]]
+    return names
 
 
 def _check_enough(n_values: int) -> None:

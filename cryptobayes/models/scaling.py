@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cryptobayes.arrays import Floats
 from cryptobayes.errors import InputError
@@ -20,10 +21,10 @@ class Scaling(NamedTuple):
     highest: Floats
 
     @classmethod
-    def measure(cls, frame: pd.DataFrame) -> Self:
-        """Measure the columns, skipping missing values."""
+    def measure(cls, frame: pd.DataFrame, least_spread: ArrayLike = 0.0) -> Self:
+        """Measure the columns, skipping missing values. A spread is at least ``least_spread``."""
         centre = frame.mean().to_numpy(float)
-        spread = frame.std(ddof=0).to_numpy(float)
+        spread = np.maximum(frame.std(ddof=0).to_numpy(float), least_spread)
         constant = frame.columns[~(spread > 1e-12 * np.abs(centre))]
         if len(constant):
             raise InputError(f"{constant[0]!r} is constant over the modelled dates; drop it.")

@@ -2,53 +2,30 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_count, label
+from cryptobayes.data.bar_terms import bar_terms, checked_bars
 from cryptobayes.data.calendar import DAY, Calendar, DateLike, parse_span
+from cryptobayes.data.categories import Levels, dummies, find_levels
 from cryptobayes.data.covariate_process import CovariateProcess
 from cryptobayes.data.frames import checked_frame, checked_series
 from cryptobayes.data.prices import Moves, positive
 from cryptobayes.data.revisions import check_overlap, check_price_overlap
 from cryptobayes.data.sample import MAX_GAP, Sample, Span, last_dates, select_periods, select_rows
 from cryptobayes.data.synthetic.surrogates import surrogate_series
+from cryptobayes.data.trends import TRENDING, half_life
 from cryptobayes.errors import InputError, warn_caller
 from cryptobayes.models.base import Model
-from cryptobayes.models.encoding import record
 from cryptobayes.models.own_history import OwnHistory
-from cryptobayes.models.scaling import Scaling
+from cryptobayes.models.terms import Exogenous, SeriesConstants, Terms
 
 MAX_LAG = 1_000
-_TRENDING = 0.9  # autocorrelation
 _FEWEST_MOVES = 4
-
-
-@record("SeriesConstants", added={"verbatim": True})
-class SeriesConstants(NamedTuple):
-    """What is measured once on the training window."""
-
-    covariates: Scaling
-    persistence: Floats  # each covariate's autocorrelation
-    history: OwnHistory
-    # The draws in files of format 1 saw the data as they stand: a holiday is a gap, no move spans a
-    # gap, a repeated close is exact, and the dates stop with the covariates.
-    verbatim: bool = False
-
-    def carried(self, values: Floats) -> Floats:
-        """Standardise covariates for use at any date.
-
-        An index in levels drifts ten or more standard deviations within a few years, and a slope
-        carried that far would swamp every other term. So past its training range a trending
-        covariate levels off, within one more standard deviation.
-        """
-        scaling = self.covariates
-        z = scaling.standardise(values)
-        inside = scaling.standardise(values.clip(scaling.lowest, scaling.highest))
-        return np.where(self.persistence > _TRENDING, inside + np.tanh(z - inside), z)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,15 +37,29 @@ class SeriesModel(Model):
     _: KW_ONLY
     lag: int = 1
     own_history: bool = True
+    detrend: bool | None = None
+    # These two are filled in from y and X.
+    bars: pd.DataFrame | None = None
+    categories: Levels | None = None
 
     def __post_init__(self) -> None:
         check_count(self.lag, "lag", 0, MAX_LAG)
         if not isinstance(self.own_history, bool):
             raise InputError(f"own_history must be True or False, not {self.own_history!r}.")
+        if self.detrend is None:
+            object.__setattr__(self, "detrend", self.is_price and self.own_history)
+        if not isinstance(self.detrend, bool):
+            raise InputError(f"detrend must be True or False, not {self.detrend!r}.")
+        if isinstance(self.y, pd.DataFrame) and self.is_price:
+            bars = checked_bars(self.y, intraday=None)
+            vars(self).update(y=bars["close"], bars=bars)
         dated = self._needs_calendar
         y = checked_series(self.y, "the response", dated=dated, intraday=None)
         object.__setattr__(self, "y", y)
         X = pd.DataFrame(index=y.index) if self.X is None else self.X
+        if isinstance(X, pd.DataFrame | pd.Series) and (levels := find_levels(X)):
+            object.__setattr__(self, "categories", {**(self.categories or {}), **levels})
+            X = dummies(X, levels)
         object.__setattr__(self, "X", checked_frame(X, "X", dated=dated, intraday=self._intraday))
         self.set_constants()
         _ = self.equations
@@ -122,11 +113,32 @@ class SeriesModel(Model):
         return self.sample.dates
 
     def measure(self) -> SeriesConstants:
-        return SeriesConstants(
-            covariates=Scaling.measure(self.sample.covariates),
-            persistence=CovariateProcess.measure(self.sample.known).persistence,
-            history=self.measure_history(),
+        known = self.sample.known
+        # A dummy may stay on for years, but it has no trend to take off.
+        persistence = np.where(
+            known.nunique() > 2, CovariateProcess.measure(known).persistence, 0.0
         )
+        covariates, bars = self._exogenous(persistence).scalings()
+        return SeriesConstants(covariates, persistence, self.measure_history(), bars)
+
+    @cached_property
+    def terms(self) -> Terms:
+        """All that the model's equations can use."""
+        exogenous = self._exogenous(self.constants.persistence)
+        return Terms(self.constants, exogenous, self._extrapolates)
+
+    def _exogenous(self, persistence: Floats) -> Exogenous:
+        bars = pd.DataFrame(index=range(len(self.dates) + 1))
+        if self.bars is not None and self.own_history:
+            known = bar_terms(self.bars.reindex(self.moves.log_price.loc[: self.dates[-1]].index))
+            before = known.shift(fill_value=0.0).loc[self.dates]
+            bars = pd.concat([before, known.iloc[-1:]], ignore_index=True)
+        detrended = (persistence > TRENDING) & bool(self.detrend)
+        return Exogenous(self.sample, self.X, self.categories or {}, detrended, bars)
+
+    @property
+    def _extrapolates(self) -> bool:
+        return False
 
     def measure_history(self) -> OwnHistory:
         """The constants of the series' own past. By default, only its mean and sd."""
@@ -176,15 +188,22 @@ class SeriesModel(Model):
         _ = self.sample.period
         return self.held(start=self.dates[0], end=end)
 
-    def updated(self, data: pd.Series, X: pd.DataFrame | None) -> Self:
+    def updated(self, data: pd.Series | pd.DataFrame, X: pd.DataFrame | None) -> Self:
+        bars = self.bars
+        if isinstance(data, pd.DataFrame) and self.is_price:
+            newer = checked_bars(data, self._intraday)
+            data = newer["close"]
+            bars = None if bars is None else newer.combine_first(bars)[bars.columns]
         constants = self.constants._replace(verbatim=False) if self._verbatim else self.constants
         updated = self.held(
             y=self._updated_response(data),
             X=self._updated_covariates(X),
+            bars=bars,
             start=self.dates[0],
             end=None,
             constants=constants,
         )
+        updated._check_bars(after=self.dates[-1])
         if shortfall := updated._shortfall():
             raise InputError(
                 f"{shortfall}, which is more than {MAX_GAP.days} days later. Pass newer values of "
@@ -209,11 +228,22 @@ class SeriesModel(Model):
             raise InputError(f"The newer data are {found.name}, but the model is {calendar.name}.")
         return y.rename(self.y.name)
 
+    def _check_bars(self, after: pd.Timestamp) -> None:
+        """Refuse closes alone, where the draws rest on more."""
+        closes = self.y[self.y.index > after].dropna()
+        if self.bars is not None and self.own_history and len(closes):
+            lacking = self.bars.reindex(closes.index).isna().all()
+            if lacking.any():
+                raise InputError(
+                    f"This model was fitted on bars, but the newer data have no "
+                    f"{lacking.index[lacking][0]}. Pass newer bars, as cb.read_bars gives them."
+                )
+
     def _updated_covariates(self, X: pd.DataFrame | None) -> pd.DataFrame:
         older = pd.DataFrame(self.X)
         if X is None:
             return older
-        newer = checked_frame(X, "the newer X", intraday=self._intraday)
+        newer = checked_frame(dummies(X, self.categories), "the newer X", intraday=self._intraday)
         for name in older.columns.intersection(newer.columns):
             # Its last values may have been carried forward, or been provisional.
             settled = self.dates[-1] - MAX_GAP
@@ -225,6 +255,12 @@ class SeriesModel(Model):
     def describe_data(self) -> list[str]:
         """The span and the timing, for the summary."""
         lines = self.sample.describe()
+        if len(trending := self.sample.known.columns[self.terms.exogenous.detrended]):
+            others = "; the others as given" if len(trending) < self.sample.known.shape[1] else ""
+            lines.append(
+                f"as distances from their own trailing mean (half-life "
+                f"{half_life(self.sample.period).days} days): {', '.join(trending)}{others}"
+            )
         if self.is_price:
             lines += self._describe_moves()
         if shortfall := self._shortfall():

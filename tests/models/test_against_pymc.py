@@ -20,6 +20,8 @@ def nhpg(selection, **options):
         mean_slab_sd=0.3,
         mean=selection,
         transition=selection,
+        scale=selection,
+        stay_days=10,
     )
     return cb.NHPG(*switching_series(90), priors=priors, **options)
 
@@ -49,7 +51,7 @@ def compare(model, draws, **options):
         for name in ours
         if name not in ("loglik", "beta_coefficient", "factor_mean", "factor_sd")
     ]
-    assert_same_posterior(ours, model.derive(theirs.posterior.to_dataset()), names)
+    assert_same_posterior(ours, model.derive_fitted(theirs.posterior.to_dataset()), names)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_nutpie_agrees_with_selection_off(build):
 
 @pytest.mark.parametrize(
     "build",
-    [logit, lambda on: nhpg(on, own_history=False, tails="normal"), ipca],
+    [logit, lambda on: nhpg(on, own_history=False, tails="normal", scale="selected"), ipca],
     ids=["logit", "nhpg", "ipca"],
 )
 def test_stock_pymc_agrees_with_selection_on(build):

@@ -31,7 +31,7 @@ def test_logit_reproduces_the_reference_posterior(real_data):
 def test_default_nhpg_converges_and_forecasts(real_data, coin):
     price, X = coin_data(real_data, coin)
     fit = cb.NHPG.from_prices(price, X, **SPAN).fit(seed=1, progressbar=False)
-    assert len(cb.inclusion(fit)) == 28
+    assert len(cb.inclusion(fit)) == 3 * 14 + 2
     low, high = fit.forecast(30, seed=1).prices.isel(date=-1).quantile([0.05, 0.95])
     assert 0.4 < low / price["2019-10-17"] < 0.9
     assert 1.1 < high / price["2019-10-17"] < 2.5

@@ -36,7 +36,7 @@ def effects(X, column, values):
     """Of each value of a covariate on the next return, at a slope of 1 per standard deviation."""
     model = cb.NHPG.from_prices(PRICE, X, lag=0)
     slab = np.tile([0, 0, column == "a", column == "b"], (2, 1))
-    fit = fit_at(model, mean_included=1, transition_included=0, mean_slab=slab)
+    fit = fit_at(model, mean_included=1, transition_included=0, scale_included=0, mean_slab=slab)
     row = X[-1:].shift(1, "D")
     draws = [fit.forecast(1, row.assign(**{column: x}), seed=1).draws.item() for x in values]
     return (np.array(draws) - draws[0]) / model.constants.history.rule.scale

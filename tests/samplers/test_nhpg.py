@@ -9,7 +9,7 @@ from tests.samplers.geweke import OFF, TIED, UNEVEN, worst_z_score
 from tests.support import Z_LIMIT, noise_frame, one_draw
 
 
-def nhpg(selection=UNEVEN, missing=False, **options):
+def nhpg(selection=UNEVEN, missing=False, stay_days=None, **options):
     priors = cb.NHPGPriors(
         intercept_sd=0.4,
         mean_slab_sd=0.5,
@@ -19,6 +19,9 @@ def nhpg(selection=UNEVEN, missing=False, **options):
         transition_slab_sd=2,
         volatility_sd=0.5,
         scale_sd=0.1,
+        scale_slab_sd=0.2,
+        stay_days=stay_days,
+        scale=selection,
         dof_rate=0.5,
         concentration=1.5,
         mean=selection,
@@ -39,6 +42,12 @@ def give_data(model, step, response):
 VARIANTS = {
     "nhpg": lambda: nhpg(own_history=False),
     "nhpg, own history, a missing value": lambda: nhpg(missing=True),
+    "nhpg, scale equation, lasting states": lambda: nhpg(
+        stay_days=6, tails="student", scale="selected"
+    ),
+    "nhpg, one state, scale equation, beta-binomial": lambda: nhpg(
+        TIED, states=1, scale="selected", own_history=False
+    ),
     "nhpg, three states, beta-binomial": lambda: nhpg(TIED, states=3, own_history=False),
     "nhpg, student, no selection": lambda: nhpg(OFF, tails="student", own_history=False),
     "nhpg, student, volatility scale": lambda: nhpg(tails="student", scale="volatility"),
@@ -51,7 +60,11 @@ def test_sampler_keeps_the_joint_distribution(variant):
 
 
 @pytest.mark.parametrize(
-    "options", [{"own_history": False}, {"selection": TIED, "states": 3, "tails": "student"}]
+    "options",
+    [
+        {"own_history": False, "stay_days": 6, "scale": "selected"},
+        {"selection": TIED, "states": 3, "tails": "student"},
+    ],
 )
 def test_mode_jumps_keep_the_joint_distribution(options, monkeypatch):
     model, rng = nhpg(**options), np.random.default_rng(0)

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import scoringrules
 from scipy import special, stats
 
-from cryptobayes.analysis.backtests.baselines import Predictive, garch_t, random_walk
-from cryptobayes.analysis.backtests.scoring import MODEL, Scoring
-from cryptobayes.arrays import Floats
+from cryptobayes.analysis.backtests.baselines import (
+    Predictive,
+    garch_t,
+    random_walk,
+    reverting_garch_t,
+)
+from cryptobayes.analysis.backtests.scoring import MODEL, Scoring, score_draws
 from cryptobayes.checks import check_storage
-from cryptobayes.data.covariate_process import CovariateProcess
 from cryptobayes.errors import InputError
 from cryptobayes.models.fitting.fit import Fit
 from cryptobayes.models.nhpg.model import NHPG
@@ -24,20 +26,25 @@ _PATHS = 1_000
 def _forecasts(
     fit: Fit[NHPG], later: NHPG, origins: int, horizons: list[int], rng: np.random.Generator
 ) -> dict[tuple[str, int], pd.DataFrame]:
+    check_storage(origins * _PATHS * (len(horizons) + 3), "The paths between two refits")
     first = len(fit.model.dates) - 1
-    levels = (later.moves.log_price if later.is_price else later.y).reindex(later.dates).to_numpy()
+    positions = first + np.arange(origins)
     if later.is_price:
+        levels = later.moves.log_price[later.dates].to_numpy()
         changes = later.moves.returns[later.dates].to_numpy()
     else:
+        levels = later.y.reindex(later.dates).to_numpy()
         changes = np.diff(levels, prepend=np.nan)
     past = changes[: first + 1]
-    following = changes[first + 1 : first + 1 + origins]
-    check_storage(origins * _PATHS * (len(horizons) + 3), "The paths between two refits")
+    following = changes[positions + 1]
     views = {
-        MODEL: _predictive(fit, later, first + np.arange(origins), horizons, rng),
+        MODEL: _predictive(fit, later, positions, horizons, rng),
         "random_walk": random_walk(past, following, horizons, _PATHS, rng),
-        "garch_t": _garch(later, levels, changes, first, origins, horizons, rng),
     }
+    if later.is_price:
+        views["garch_t"] = garch_t(past, following, horizons, _PATHS, rng)
+    else:
+        views["garch_t"] = reverting_garch_t(levels, positions, horizons, _PATHS, rng)
     tables = {}
     for column, h in enumerate(horizons):
         ends = np.append(levels[first + h :], [np.nan] * h)[:origins]
@@ -47,44 +54,19 @@ def _forecasts(
             continue
         for name, view in views.items():
             exact = view.log_score[rows] if h == 1 else None
-            table = _score(view.totals[rows, column], observed[rows], exact)
+            table = score_draws(view.totals[rows, column], observed[rows], exact)
             tables[name, h] = table.set_axis(later.dates[first + rows + h])
     return tables
-
-
-def _garch(
-    model: NHPG,
-    levels: Floats,
-    changes: Floats,
-    first: int,
-    origins: int,
-    horizons: list[int],
-    rng: np.random.Generator,
-) -> Predictive:
-    """GARCH on the changes of a price. Any other series may revert, so it gets an AR(1) mean."""
-    last = np.append(np.nan, levels[:-1])
-    pull = 0.0
-    if not model.is_price:
-        known = np.flatnonzero(np.isfinite(changes[: first + 1]))
-        pull = np.clip(np.polyfit(last[known], changes[known], 1)[0], -2, 0)
-        changes = changes - pull * last
-    past = changes[: first + 1]
-    following = changes[first + 1 : first + 1 + origins]
-    view = garch_t(past, following, horizons, _PATHS, rng, persistence=1 + pull)
-    reversion = np.outer(levels[first : first + origins], (1 + pull) ** np.array(horizons) - 1)
-    return view._replace(totals=view.totals + reversion[..., None])
 
 
 def _predictive(
     fit: Fit[NHPG], later: NHPG, origins: np.ndarray, horizons: list[int], rng: np.random.Generator
 ) -> Predictive:
     posterior = fit.thinned(_PATHS).posterior
-    process = CovariateProcess.measure(fit.model.sample.known)
-    recent = later.sample.recent(origins)
+    exogenous = later.terms.paths_from(origins, horizons[-1], rng)
+    continuations = later.continuations(posterior, origins, horizons[-1], exogenous, rng)
     totals, densities = [], []
-    for draw in later.each_draw(posterior):
-        covariates = process.paths(recent, later.lag, horizons[-1], rng)
-        paths, _ = later.continue_from(draw, origins, covariates, rng)
+    for draw, (paths, _) in zip(later.each_draw(posterior), continuations, strict=True):
         if later.response == "log_return":
             paths = paths.cumsum(axis=1)
         else:
@@ -93,25 +75,6 @@ def _predictive(
         densities.append(later.log_densities(draw)[origins + 1])
     return Predictive(
         np.stack(totals, axis=-1), special.logsumexp(densities, 0) - np.log(len(totals))
-    )
-
-
-def _score(draws: Floats, observed: Floats, log_score: Floats | None) -> pd.DataFrame:
-    """Score draws (target, draw). Without an exact density, the draws are smoothed into one."""
-    lower, median, upper = np.quantile(draws, [0.25, 0.5, 0.75], axis=1)
-    n = draws.shape[1]
-    if log_score is None:
-        # A heavy-tailed kernel, or one outcome beyond the draws would decide the whole score.
-        width = (0.5 * (upper - lower) * n**-0.2)[:, None]
-        log_score = np.log(stats.t.pdf(observed[:, None], 3, draws, width).mean(axis=1))
-    return pd.DataFrame(
-        {
-            "forecast": median,
-            "observed": observed,
-            "log_score": log_score,
-            "crps": scoringrules.crps_ensemble(observed, draws, estimator="pwm"),
-            "pit": ((draws < observed[:, None]).sum(axis=1) + 0.5) / (n + 1),
-        }
     )
 
 

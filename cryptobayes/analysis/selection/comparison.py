@@ -1,8 +1,9 @@
 """Inclusion probabilities of several fits side by side, for notebooks, papers and spreadsheets."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,34 +11,85 @@ import pandas as pd
 from cryptobayes.analysis.selection.inclusion import inclusion
 from cryptobayes.display import NO_MATHS, printable
 from cryptobayes.errors import InputError
+from cryptobayes.models.fitting.evidence import AGAINST, FOR, bayes_factor, verdicts
 from cryptobayes.models.fitting.fit import Fit
 
+FULL_COLOUR = 30.0  # a Bayes factor
+
+_FONTS = {FOR: "font-weight: bold", AGAINST: "font-style: italic"}
+_MARKDOWN_MARKS = {FOR: "**{}**", AGAINST: "*{}*", "": "{}"}
+_PLAIN_MARKS = {FOR: "{} +", AGAINST: "{} -", "": "{}  "}
 _WRITER_OPTIONS = ("engine", "engine_kwargs", "storage_options")
 
 
 class InclusionTable(pd.DataFrame):
-    """A data frame of probabilities that displays shaded, with the median-probability model bold.
+    """A data frame of probabilities, each marked by what it says against its prior.
+
+    A term that the data speak for is bold, or has a + in plain text. One that they speak against is
+    in italics, or has a -. For the others they cannot tell. The shading is white at the prior.
 
     ``to_latex``, ``to_markdown``, ``to_csv`` and ``to_excel`` keep names as text, in the labels
     and in the cells: they escape what each format, or a spreadsheet, would otherwise run.
     """
 
+    _metadata: ClassVar[list[str]] = ["priors"]
+    priors: Mapping[tuple[Hashable, Hashable], float] = MappingProxyType({})  # by (row, column)
+
     @property
     def _constructor(self) -> type["InclusionTable"]:
         return InclusionTable
+
+    def bayes_factors(self) -> pd.DataFrame:
+        """Of each cell; NaN for text, and where the table's new shape hides the prior."""
+        distinct = set(self.priors.values()) or {0.5}
+        usual = distinct.pop() if len(distinct) == 1 else np.nan
+        prior = [
+            [
+                self.priors.get((row, key), self.priors.get((key, row), usual))
+                for key in self.columns
+            ]
+            for row in self.index
+        ]
+        values = pd.DataFrame(self).map(lambda x: x if isinstance(x, float) else np.nan)
+        factors = bayes_factor(
+            values.where((values >= 0) & (values <= 1)), np.reshape(prior, self.shape)
+        )
+        return pd.DataFrame(factors, self.index, self.columns)
+
+    def _marked(self, change: Callable[[str], str], marks: Mapping[str, str]) -> pd.DataFrame:
+        """As text, with each probability put into the template for its verdict."""
+
+        def cell(value: Any, verdict: str) -> str:
+            if not isinstance(value, float):
+                return str(value)
+            return "" if np.isnan(value) else marks.get(verdict, marks[""]).format(f"{value:.2f}")
+
+        text = _with_text(self, change)
+        cells = np.vectorize(cell, otypes=[object])(text.to_numpy(object), self._verdicts())
+        return pd.DataFrame(cells, text.index, text.columns)
+
+    def _verdicts(self) -> np.ndarray:
+        return verdicts(self.bayes_factors())
 
     def _styled(self, escape: str) -> Any:
         styler = pd.DataFrame(self).style.format(precision=2, na_rep="", escape=escape)
         for axis in ("index", "columns"):
             styler.format_index(escape=escape, axis=axis)
             styler.format_index_names(escape=escape, axis=axis)
-        return styler.map(lambda value: "font-weight: bold" if _is_likely(value) else "")
+        fonts = np.vectorize(lambda verdict: _FONTS.get(verdict, ""), otypes=[object])
+        return styler.apply(lambda _: fonts(self._verdicts()), axis=None)
+
+    def as_text(self) -> pd.DataFrame:
+        """Each probability as text, with its mark."""
+        return self._marked(printable, _PLAIN_MARKS)
 
     def __repr__(self) -> str:
-        return repr(_with_text(self, printable))
+        return repr(self.as_text())
 
     def _repr_html_(self) -> str:
-        return self._styled("html").map(_shade).to_html(table_attributes=f'class="{NO_MATHS}"')
+        shades = strength(self.bayes_factors()).map(_shade)
+        styler = self._styled("html").apply(lambda _: shades, axis=None)
+        return styler.to_html(table_attributes=f'class="{NO_MATHS}"')
 
     def to_latex(self, buf: Any = None, **options: Any) -> str | None:
         """A booktabs table; ``options`` go to ``Styler.to_latex``."""
@@ -46,7 +98,7 @@ class InclusionTable(pd.DataFrame):
 
     def to_markdown(self, buf: Any = None, *, index: bool = True, **options: Any) -> str | None:
         """A pipe table; ``options`` go to ``DataFrame.to_markdown``."""
-        cells = _with_text(self, _escape_markdown).map(_markdown_cell)
+        cells = self._marked(_escape_markdown, _MARKDOWN_MARKS)
         if index and not isinstance(cells.index, pd.RangeIndex):
             cells = cells.reset_index(allow_duplicates=True)
         if cells.columns.nlevels > 1:
@@ -100,14 +152,16 @@ def _with_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFram
     return frame.rename_axis(index=changed, columns=changed)
 
 
-def _is_likely(value: Any) -> bool:
-    return isinstance(value, float) and value > 0.5
+def strength(factors: pd.DataFrame) -> pd.DataFrame:
+    """Bayes factors on a log scale from -1 to 1, for colours."""
+    return np.log(factors.clip(1 / FULL_COLOUR, FULL_COLOUR)) / np.log(FULL_COLOUR)
 
 
-def _shade(value: Any) -> str:
-    if isinstance(value, float) and 0 <= value <= 1:
-        return f"background-color: rgba(0, 114, 178, {0.5 * value:.2f})"
-    return ""
+def _shade(strength: float) -> str:
+    if np.isnan(strength):
+        return ""
+    colour = "0, 114, 178" if strength > 0 else "213, 94, 0"
+    return f"background-color: rgba({colour}, {0.5 * abs(strength):.2f})"
 
 
 def _escape_formula(text: str) -> str:
@@ -118,23 +172,19 @@ def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$~&])", r"\\\1", " ".join(text.split()))
 
 
-def _markdown_cell(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if np.isnan(value):
-        return ""
-    return f"**{value:.2f}**" if _is_likely(value) else f"{value:.2f}"
-
-
 def _one_heading(levels: tuple[Any, ...]) -> str:
     return ", ".join(str(level) for level in levels if level != "")
 
 
-def side_by_side(probabilities: Mapping[Any, pd.Series]) -> InclusionTable:
-    """Line up series indexed by (equation, term), keeping each equation's rows together."""
-    table = pd.concat(probabilities, axis=1)
-    equation = pd.factorize(table.index.get_level_values("equation"))[0]
-    return InclusionTable(table.iloc[np.argsort(equation, kind="stable")])
+def side_by_side(tables: Mapping[Any, pd.DataFrame]) -> InclusionTable:
+    """Line up the results of :func:`inclusion`, keeping each equation's rows together."""
+    joined = pd.concat({name: each["probability"] for name, each in tables.items()}, axis=1)
+    equation = pd.factorize(joined.index.get_level_values("equation"))[0]
+    table = InclusionTable(joined.iloc[np.argsort(equation, kind="stable")])
+    table.priors = {
+        (row, name): prior for name, each in tables.items() for row, prior in each["prior"].items()
+    }
+    return table
 
 
 def compare_inclusion(fits: Mapping[Any, Fit]) -> InclusionTable:
@@ -144,4 +194,4 @@ def compare_inclusion(fits: Mapping[Any, Fit]) -> InclusionTable:
     """
     if not isinstance(fits, Mapping) or not fits:
         raise InputError('Name the fits to compare, as in {"BTC": fit, "ETH": other_fit}.')
-    return side_by_side({name: inclusion(fit)["probability"] for name, fit in fits.items()})
+    return side_by_side({name: inclusion(fit) for name, fit in fits.items()})

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import DRAW_DIMS
 from cryptobayes.models.fitting.convergence import mixing
+from cryptobayes.models.fitting.evidence import bayes_factor, verdicts
 from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.fitting.indicators import LEVELS, median_terms, ranked_models, visits
 
 type Source = Fit | xr.DataTree
 
-_COLUMNS = ["probability", "mcse", "prior", "bayes_factor", "ess", "r_hat"]
+_COLUMNS = ["probability", "mcse", "prior", "bayes_factor", "evidence", "ess", "r_hat"]
 
 
 class _Indicators(NamedTuple):
@@ -70,7 +71,9 @@ def inclusion(
     pandas.DataFrame
         Indexed by (equation, term); a term that is always in has no row. ``mcse`` is the Monte
         Carlo error of ``probability``. ``bayes_factor`` is the posterior odds over the ``prior``
-        odds, and is 0 or infinite if the indicator never moved; ``r_hat`` is then NaN. IPCA adds
+        odds, and ``evidence`` reads it: "for" from 3, "against" up to a third, and "cannot tell"
+        between. Where a term is out, or in, for three draws or fewer, the factor is a bound that
+        the true one lies beyond. ``r_hat`` is NaN if the indicator never moved. IPCA adds
         ``share``: the group's mean share of squared Γα, or of the systematic variance.
     """
     if prior is not None and var_name is None:
@@ -82,7 +85,8 @@ def inclusion(
         table["probability"] = p
         table["prior"] = chances if prior is None else _checked_prior(prior, len(table))
         table["mcse"] = np.sqrt(p * (1 - p) / table["ess"])
-        table["bayes_factor"] = p / (1 - p) * (1 - table["prior"]) / table["prior"]
+        table["bayes_factor"] = bayes_factor(p, table["prior"], draws[..., 0].size)
+        table["evidence"] = verdicts(table["bayes_factor"])
         tables[name] = table[_COLUMNS]
         if share is not None:
             tables[name]["share"] = share.mean(DRAW_DIMS).to_numpy()

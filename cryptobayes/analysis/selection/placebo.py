@@ -11,6 +11,8 @@ from cryptobayes.checks import check_count
 from cryptobayes.display import as_html, as_text
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
+from cryptobayes.models.fitting.fit import Fit
+from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.seeds import Seed, generator
 
 
@@ -74,12 +76,23 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
     """
     check_model(model)
     check_count(sets, "sets", 1, 1_000)
-    if not any(equation.candidates for equation in model.equations):
+    candidates = {name for equation in model.equations for name in equation.candidates}
+    if not candidates - _built_in(model):
         raise InputError("This model selects nothing, so there is nothing to test.")
     rng = generator(seed)
     streams = enumerate(rng.spawn(sets))
     models = {number: partial(model.with_surrogates, stream) for number, stream in streams}
-    tables = fit_each(models, inclusion, description="Placebo", seed=rng, **options)
+    tables = fit_each(models, _of_surrogates, description="Placebo", seed=rng, **options)
     table = PlaceboTable(pd.concat(tables, names=["set"]))
     table.attrs["failed"] = tables.failed
     return table
+
+
+def _built_in(model: Model) -> set[str]:
+    """Candidates that come from the response itself, and so are real in every set."""
+    return set(model.terms.built_in.values()) if isinstance(model, SeriesModel) else set()
+
+
+def _of_surrogates(fit: Fit) -> pd.DataFrame:
+    table = inclusion(fit)
+    return table[~table.index.isin(_built_in(fit.model), level="term")]

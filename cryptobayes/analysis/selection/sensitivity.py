@@ -61,7 +61,7 @@ def prior_sensitivity(
         raise InputError("This model selects nothing, so its priors move no probability.")
     models = {(rate, scale): _with_priors(model, rate, scale) for rate, scale in grid}
     tables = fit_each(models, inclusion, description="Priors", **options)
-    table = side_by_side({priors: each["probability"] for priors, each in tables.items()})
+    table = side_by_side(tables)
     table = table.rename_axis(columns=["rate", "scale"])
     table.attrs["failed"] = tables.failed
     return table

@@ -11,6 +11,7 @@ from scipy.special import expit
 from cryptobayes.analysis.refits import fit_each
 from cryptobayes.analysis.selection.comparison import InclusionTable, side_by_side
 from cryptobayes.analysis.selection.inclusion import inclusion
+from cryptobayes.data.categories import dummies
 from cryptobayes.data.frames import checked_frame
 from cryptobayes.display import as_html, as_text
 from cryptobayes.errors import InputError
@@ -32,7 +33,7 @@ def event_probabilities(
     ----------
     X
         Rows of the covariates that explain an event, with any index. No lag is applied, and own
-        volatility is held at its latest value.
+        history and the trailing means are held at their latest values.
     """
     check_fit(fit, Logit)
     model = fit.model
@@ -40,13 +41,14 @@ def event_probabilities(
         design = model.design
         index = model.events.index
     else:
-        rows = checked_frame(X, "X", dated=False).reindex(columns=model.sample.known.columns)
+        rows = checked_frame(dummies(X, model.categories), "X", dated=False).reindex(
+            columns=model.sample.known.columns
+        )
         if not len(rows) or rows.isna().any(axis=None):
             raise InputError(
                 f"X must have rows with a value for each of {', '.join(rows.columns)}."
             )
-        latest = model.volatility[[-1] * len(rows)]
-        design = model.design_rows(latest, rows.to_numpy())
+        design = model.design_for(rows.to_numpy())
         index = rows.index
     coefficients = model.equations[0].standardised(fit.posterior).to_numpy()
     tables = [
@@ -132,5 +134,5 @@ def logit_thresholds(
     return Thresholds(errors, chances.rename_axis(columns="threshold"))
 
 
-def _tables(fit: Fit[Logit]) -> tuple[pd.Series, pd.Series]:
-    return replication_error(fit), inclusion(fit)["probability"]
+def _tables(fit: Fit[Logit]) -> tuple[pd.Series, pd.DataFrame]:
+    return replication_error(fit), inclusion(fit)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_choice
+from cryptobayes.errors import InputError
 from cryptobayes.models.draws import DRAW_DIMS, Draw, by_draw, summarise
 from cryptobayes.models.fitting.fit import Fit, check_fit
 from cryptobayes.models.nhpg.model import NHPG
@@ -66,6 +67,8 @@ def durations(fit: Fit[NHPG]) -> pd.DataFrame:
     """
     check_fit(fit, NHPG)
     model, posterior = fit.model, fit.posterior
+    if model.states == 1:
+        raise InputError("With states=1 there are no regimes, and so no durations.")
     values = []
     for draw in model.each_draw(posterior):
         filtered = model.run_filter(draw)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cryptobayes.checks import label
 from cryptobayes.data.build.characteristics import CHARACTERISTICS
+from cryptobayes.data.dating import Clues, Stamps, closing_days
 from cryptobayes.data.frames import checked_series
 from cryptobayes.data.long_frame import (
     KEYS,
@@ -15,6 +16,7 @@ from cryptobayes.data.long_frame import (
     checked_names,
     with_key_columns,
 )
+from cryptobayes.data.periods import find_periods
 from cryptobayes.errors import InputError
 
 SOCIAL = tuple(each.needs[0] for each in CHARACTERISTICS.values() if each.group == "social")
@@ -49,7 +51,7 @@ def lay_out_extra(
         )
     table = checked_long_frame(extra, "extra", names)
     check_size(len(assets), len(days) * len(names), "extra, with a column per day,")
-    day = days.get_indexer(table.dates)[table.day]
+    day = days.get_indexer(_days_known(table.dates))[table.day]
     asset = assets.get_indexer(table.assets)[table.asset]
     inside = (day >= 0) & (asset >= 0)
     if not inside.any():
@@ -61,3 +63,11 @@ def lay_out_extra(
     for name, values in columns.items():
         values[day[inside], asset[inside]] = table.numbers(name)[inside]
     return columns
+
+
+def _days_known(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Move Mondays and firsts of a month, which by custom open their periods, to those ends."""
+    periods = find_periods(dates)
+    if periods is None or periods.custom != "start":
+        return dates
+    return closing_days(Stamps.of(dates), None, Clues("extra"))

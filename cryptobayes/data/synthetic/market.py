@@ -30,7 +30,7 @@ class Market(Summarised):
     panel
         Many coins with two latent factors.
     effects
-        For each of logit, mean, transition, alpha and beta, the terms that truly matter.
+        For each of logit, mean, transition, scale, alpha and beta, the terms that truly matter.
     """
 
     price: pd.Series
@@ -46,7 +46,10 @@ class Market(Summarised):
             f"one coin's price and events, with the covariates {', '.join(self.covariates)}",
             f"a panel of {len(self.panel.assets.categories)} coins, with the characteristics "
             + ", ".join(self.panel.characteristics),
-            *(f"truly in {name}: {', '.join(terms)}" for name, terms in self.effects.items()),
+            *(
+                f"truly in {name}: {', '.join(terms) or 'none'}"
+                for name, terms in self.effects.items()
+            ),
         ]
 
 
@@ -78,6 +81,7 @@ def simulate_market(seed: int | None = None) -> Market:
         "logit": ("equities", "dollar"),
         "mean": ("equities",),
         "transition": ("fear",),
+        "scale": (),
         "alpha": ("liquidity",),
         "beta": ("size", "momentum"),
     }

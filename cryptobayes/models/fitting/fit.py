@@ -132,7 +132,7 @@ class Fit[M: ModelInterface](Summarised):
             joined = xr.concat([each[name].to_dataset() for each in (self.idata, more)], "draw")
             tree[name] = joined.assign_coords(draw=range(joined.sizes["draw"]))
         # IPCA's factors are matched across all the draws, so what is derived is derived again.
-        posterior = self.model.derive(tree["posterior"].to_dataset())
+        posterior = self.model.derive_fitted(tree["posterior"].to_dataset())
         tree["posterior"] = posterior.assign_attrs(complete=more["posterior"].attrs["complete"])
         longer = Fit(self.model, tree)
         warn_if_unsound(longer)
@@ -258,7 +258,11 @@ class Fit[M: ModelInterface](Summarised):
         table = self.diagnostics
         lines = [
             *self.model.describe(),
-            *describe_selection(self.indicators),
+            *(
+                describe_selection(each.name, self.indicators[each.name], each.chances)
+                for each in self.model.equations
+                if each.candidates
+            ),
             f"{chains} chains of {draws:,} draws, {verdict}: R-hat at most "
             f"{table['r_hat'].max():.3f}, ESS at least {table['ess'].min():,.0f}",
         ]

@@ -1,13 +1,17 @@
 """The models that the chains visited, from draws of the indicators."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cryptobayes.arrays import Floats
+from cryptobayes.models.draws import DRAW_DIMS
+from cryptobayes.models.fitting.evidence import AGAINST, CANNOT_TELL, FOR, bayes_factor, verdicts
+
 LEVELS = ["equation", "term"]
-_TERMS_SHOWN = 12
+_TERMS_SHOWN = 8
 
 
 def visits(indicators: Mapping[str, xr.DataArray]) -> pd.DataFrame:
@@ -31,12 +35,22 @@ def ranked_models(visited: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.DataFrame(models[order], columns=visited.columns), counts[order] / len(visited)
 
 
-def describe_selection(indicators: Mapping[str, xr.DataArray]) -> Iterator[str]:
-    """For each equation, the terms of the median-probability model, the likeliest first."""
-    for name, draws in indicators.items():
-        visited = visits({name: draws})[name]
-        chances = visited.mean()[median_terms(visited)].sort_values(ascending=False)
-        named = [f"{term} {p:.2f}" for term, p in chances.head(_TERMS_SHOWN).items()]
-        if len(chances) > len(named):
-            named.append(f"and {len(chances) - len(named)} more")
-        yield f"{name}, more likely in than out: {', '.join(named) or 'none'}"
+def describe_selection(name: str, draws: xr.DataArray, prior: Floats) -> str:
+    """The terms of one equation that the data speak for, the likeliest first, and the others."""
+    probability = draws.mean(DRAW_DIMS).to_series()
+    verdict = verdicts(bayes_factor(probability, prior, draws[..., 0].size))
+    found = probability[verdict == FOR].sort_values(ascending=False)
+    undecided = probability[verdict == CANNOT_TELL].sort_values(ascending=False)
+    parts = [f"evidence for {_listed(found) or 'no term'}"]
+    if len(undecided):
+        parts.append(f"cannot tell for {_listed(undecided)}")
+    if n_against := np.count_nonzero(verdict == AGAINST):
+        parts.append(f"evidence against {n_against}")
+    return f"{name}: {'; '.join(parts)}"
+
+
+def _listed(probability: pd.Series) -> str:
+    named = [f"{term} {p:.2f}" for term, p in probability.head(_TERMS_SHOWN).items()]
+    if len(probability) > len(named):
+        named.append(f"and {len(probability) - len(named)} more")
+    return ", ".join(named)

@@ -168,6 +168,10 @@ class ModelInterface(Summarised, Extensible):
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         """Add what users read, in their units, to draws of the free variables."""
 
+    def derive_fitted(self, posterior: xr.Dataset) -> xr.Dataset:
+        """The same for draws from the posterior, whose labels the data may help to settle."""
+        return self.derive(posterior)
+
     @abstractmethod
     def log_densities(self, draw: Draw) -> Floats:
         """Of each modelled date given the earlier ones; NaN where nothing is observed."""

@@ -58,7 +58,7 @@ def sample(model: ModelInterface, settings: Sampling, rng: np.random.Generator) 
         if idata["posterior"].sizes["draw"] < _FEWEST_DRAWS:
             raise KeyboardInterrupt
         stats = idata["sample_stats"].to_dataset()
-        posterior = model.derive(idata["posterior"].to_dataset())
+        posterior = model.derive_fitted(idata["posterior"].to_dataset())
         posterior["loglik"] = ("chain", "draw"), model.total_log_likelihood(posterior, stats)
     idata["posterior"] = posterior.assign_attrs(
         sweeps=settings.sweeps,

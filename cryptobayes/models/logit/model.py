@@ -3,7 +3,6 @@
 event_t ~ Bernoulli(logistic(b_0 + own volatility_{t-1} v + x_{t-lag} (included * slab)))
 """
 
-import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -14,28 +13,26 @@ import pymc as pm
 import xarray as xr
 from scipy.special import expit
 
-from cryptobayes.arrays import Floats
+from cryptobayes.arrays import Floats, Ints
 from cryptobayes.checks import label
 from cryptobayes.errors import InputError
 from cryptobayes.models.draws import Draw, by_draw
 from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.future import continuations, covariate_paths
+from cryptobayes.models.future import continuations
 from cryptobayes.models.logit.forecast import EventForecast
 from cryptobayes.models.logit.priors import LogitPriors
-from cryptobayes.models.own_history import VOLATILITY_TERMS, OwnHistory
+from cryptobayes.models.own_history import VOLATILITY_TERMS, OwnHistory, Past
 from cryptobayes.models.priors import check_priors
-from cryptobayes.models.scaling import in_raw_units
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.base import KernelStep
-from cryptobayes.samplers.kernels.nhpg.history import FIRST_VOLATILITY
 from cryptobayes.samplers.regression.steps import PolyaGammaStep, ReversibleJumpStep
 
 # A return of exactly the threshold is an event, however the division rounds.
 _ROUNDING = 1e-12
 
 
-@record("Logit")
+@record("Logit", added={"detrend": False})
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Logit(SeriesModel):
     """Bayesian logistic regression with variable selection.
@@ -46,7 +43,7 @@ class Logit(SeriesModel):
     Parameters
     ----------
     y
-        Events: 0, 1 or NaN. With ``threshold``, prices instead.
+        Events: 0, 1 or NaN. With ``threshold``, closes or bars instead.
     X
         Candidate covariates, in any units.
     threshold
@@ -55,7 +52,11 @@ class Logit(SeriesModel):
         Covariates at t - lag explain the event at t.
     own_history
         Always include the price's recent volatility, up to t - 1. Without it, any trending
-        covariate can stand in for volatility clustering.
+        covariate can stand in for volatility clustering. It also offers the candidates "season"
+        and "leverage", and from bars "volume" and "range".
+    detrend
+        Whether a trending covariate enters as its distance from its own trailing mean. By default
+        it does with own history.
     start, end
         The modelled dates. Earlier rows still feed lags and the volatility's warm-up.
     priors
@@ -88,7 +89,7 @@ class Logit(SeriesModel):
     @classmethod
     def from_prices(
         cls,
-        price: pd.Series,
+        price: pd.Series | pd.DataFrame,
         X: pd.DataFrame | None = None,
         *,
         threshold: float = 0.0,
@@ -108,10 +109,8 @@ class Logit(SeriesModel):
         fixed = {"intercept": self.priors.intercept_sd}
         if self.own_history:
             fixed |= dict.fromkeys(VOLATILITY_TERMS, self.priors.volatility_sd)
-        columns = list(self.sample.known)
-        return (
-            Equation.build("logit", fixed, columns, self.priors.slab_sd, self.priors.selection),
-        )
+        groups = self.terms.built_in | self.terms.covariates
+        return (Equation.build("logit", fixed, groups, self.priors.slab_sd, self.priors.selection),)
 
     def step(self, sweeps: int = 1) -> KernelStep:
         kind = ReversibleJumpStep if self.equations[0].candidates else PolyaGammaStep
@@ -151,37 +150,47 @@ class Logit(SeriesModel):
         """The events that are modelled, 0 or 1, without the missing ones."""
         return self.sample.response.dropna()
 
-    def _split_returns(self) -> tuple[Floats, Floats]:
-        """The log returns before the modelled dates, and over them."""
-        returns = self.moves.returns.loc[: self.dates[-1]].to_numpy()
-        return returns[: -len(self.dates)], returns[-len(self.dates) :]
-
     def measure_history(self) -> OwnHistory:
         if self.events.nunique() < 2:
             hint = "" if self.threshold is None else " The threshold is a fraction: 0.04 is 4%."
             how_often = "always" if self.events.any() else "never"
             raise InputError(f"The event {how_often} happens over the modelled dates.{hint}")
         if self.own_history:
-            return OwnHistory.of_returns(*self._split_returns())
+            past = Past.of(self.moves.returns, self.sample, with_candidates=True)
+            return OwnHistory.of_returns(past)
         return OwnHistory.none(self.events.to_numpy())
 
-    @cached_property
-    def volatility(self) -> Floats:
-        """The standardised own-volatility terms of each modelled date, and of the next."""
-        if not self.own_history:
-            return np.empty((len(self.dates) + 1, 0))
-        return self.constants.history.terms(self._split_returns()[1])[:, FIRST_VOLATILITY:]
-
-    def design_rows(self, volatility: Floats, covariates: Floats) -> Floats:
-        constants = self.constants
+    @property
+    def _extrapolates(self) -> bool:
         # Without own history this is an ordinary regression, which extrapolates as one does.
-        scale = constants.carried if self.own_history else constants.covariates.standardise
-        return np.column_stack([np.ones(len(covariates)), volatility, scale(covariates)])
+        return not self.own_history
+
+    def _own_terms(self, h: int) -> Floats:
+        """Of each modelled date, and of ``h`` more, over which only the season moves on."""
+        if not self.own_history:
+            return np.empty((len(self.dates) + h, 0))
+        history = self.constants.history
+        returns = np.append(self.moves.returns[self.dates], np.full(h - 1, np.nan))
+        phases = self.terms.phases_through(h)
+        return history.terms(history.memories(returns, phases), phases)
+
+    @cached_property
+    def _positions(self) -> Ints:
+        return self.terms.positions(self.equations[0].terms)
 
     @cached_property
     def design(self) -> Floats:
-        rows = self.design_rows(self.volatility[:-1], self.sample.covariates.to_numpy(float))
-        return rows[self.sample.response.notna()]
+        """The standardised terms of each modelled event, by (event, term)."""
+        rows = self.terms.rows(self._own_terms(1)[:-1], self.terms.on_dates)
+        return np.ascontiguousarray(rows[self.sample.response.notna()][:, self._positions])
+
+    def design_for(self, covariates: Floats) -> Floats:
+        """The same for rows of covariates as given, with all else as it stands after the last."""
+        exogenous = self.terms.exogenous
+        entered = covariates - exogenous.means(self.sample.known).to_numpy()[-1]
+        last = [-1] * len(covariates)
+        standardised = self.terms.standardised(entered, exogenous.bars.to_numpy(float)[last])
+        return self.terms.rows(self._own_terms(1)[last], standardised)[:, self._positions]
 
     # What the shared routines need
 
@@ -193,12 +202,8 @@ class Logit(SeriesModel):
         return [f"Logit{event}{history}: {self.events.sum():,.0f} events", *self.describe_data()]
 
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
-        own = self.constants.history.scaling
-        covariates = self.constants.covariates
-        centre = np.concatenate([own.centre[FIRST_VOLATILITY:], covariates.centre])
-        spread = np.concatenate([own.spread[FIRST_VOLATILITY:], covariates.spread])
         standardised = self.equations[0].standardised(posterior)
-        raw = in_raw_units(standardised.to_numpy(), centre, spread)
+        raw = self.terms.per_raw_unit(standardised.to_numpy(), self.equations[0].terms)
         return posterior.assign(logit_coefficient=standardised.copy(data=raw))
 
     def _log_chances(self, coefficients: Floats) -> Floats:
@@ -241,13 +246,16 @@ class Logit(SeriesModel):
         rng: np.random.Generator,
     ) -> EventForecast:
         dates = self.forecast_dates(h)
-        paths = zip(
-            continuations(self.volatility, 1, h, rng),
-            covariate_paths(self.sample, dates, covariates, rng),
-            strict=True,
-        )
-        designs = itertools.starmap(self.design_rows, paths)
-        logits = [next(designs) @ self.equations[0].at(draw) for draw in self.each_draw(posterior)]
+        own = self._own_terms(h)
+        # The season is known ahead. The other own terms are simulated, as covariates are.
+        is_season = np.array([each.startswith("season") for each in self.constants.history.names])
+        own_paths = continuations(own[: len(self.dates) + 1], 1, h, rng)
+        exogenous_paths = self.terms.paths(dates, covariates, rng)
+        logits = []
+        for draw in self.each_draw(posterior):
+            own_path = np.where(is_season, own[len(self.dates) :], next(own_paths))
+            rows = self.terms.rows(own_path, next(exogenous_paths))
+            logits.append(rows[:, self._positions] @ self.equations[0].at(draw))
         chance = by_draw(expit(logits), posterior, date=dates).rename("probability")
         events = (chance > rng.random(chance.shape)).astype(int).rename("event")
         return EventForecast(events, chance)

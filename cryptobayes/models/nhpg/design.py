@@ -1,23 +1,13 @@
 """From a series in the user's units to the kernels' arrays, and back."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cryptobayes.arrays import Flags, Floats, Ints
-from cryptobayes.errors import InputError
-from cryptobayes.models.scaling import in_raw_units
-from cryptobayes.models.series_model import SeriesConstants
-from cryptobayes.samplers.kernels.nhpg.simulation import (
-    NO_STATE,
-    Columns,
-    Origins,
-    Steps,
-    simulate,
-)
+from cryptobayes.models.terms import Terms
+from cryptobayes.samplers.kernels.nhpg.simulation import NO_STATE, Columns, Origins, Steps, simulate
 from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters, RegimePriors
 
 
@@ -25,11 +15,15 @@ from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParamete
 class RegimeDesign:
     """A series beside its terms. Each date has one row of terms, and each equation takes some."""
 
-    constants: SeriesConstants
     y: Floats  # (date,), NaN where missing
-    covariates: Floats  # (date, covariate), as given
+    terms: Terms
     columns: Columns
     priors: RegimePriors
+
+    @property
+    def unit(self) -> float:
+        """Of the standardised residual, in the series' units."""
+        return self.terms.constants.history.rule.scale
 
     @cached_property
     def observed(self) -> Observations:
@@ -49,39 +43,34 @@ class RegimeDesign:
 
     def observations(self, y: Floats) -> Observations:
         """The standardised regressions of ``y``, with its own history."""
-        history = self.constants.history
-        terms = np.vstack([history.terms(y)[:-1].T, self._standardised.T, np.ones(len(y))])
-        residual = history.residual(y)
+        history = self.terms.constants.history
+        memories = history.memories(y, self.terms.phases)[:-1]
+        by_term = self.terms.rows(history.terms(memories, self.terms.phases), self.terms.on_dates).T
+        residual = history.residual(memories, y)
         return Observations(
             response=np.nan_to_num(residual),
             present=np.isfinite(residual),
-            mean_design=np.ascontiguousarray(terms[self.columns.mean]),
-            transition_design=np.ascontiguousarray(terms[self.columns.transition]),
-            scale_design=np.ascontiguousarray(terms[self.columns.scale]),
+            mean_design=np.ascontiguousarray(by_term[self.columns.mean]),
+            transition_design=np.ascontiguousarray(by_term[self.columns.transition]),
+            scale_design=np.ascontiguousarray(by_term[self.columns.scale]),
+            volatility_design=np.ascontiguousarray(by_term[self.columns.volatility]),
         )
-
-    def raw_mean(self, coefficients: Floats) -> Floats:
-        """The mean's coefficients (..., term), for the series and the terms in their own units."""
-        history = self.constants.history
-        raw = history.rule.scale * self.per_raw_unit(coefficients, self.columns.mean)
-        raw[..., 0] += history.rule.intercept
-        if history.has_terms:
-            raw[..., 1] += history.rule.persistence
-        return raw
-
-    def per_raw_unit(self, coefficients: Floats, columns: Ints) -> Floats:
-        """Coefficients (..., term), intercept first, for the terms in their own units."""
-        own, covariates = self.constants.history.scaling, self.constants.covariates
-        centre = np.append(own.centre, covariates.centre)[columns[1:]]
-        spread = np.append(own.spread, covariates.spread)[columns[1:]]
-        return in_raw_units(coefficients, centre, spread)
 
     def replicate(self, rng: np.random.Generator, theta: RegimeParameters) -> Floats:
         """Simulate the modelled dates afresh. Those with no emission keep their values."""
         origin = Origins(memory=self._memories[:1], state=np.array([NO_STATE]))
-        steps = Steps(self._standardised[None], is_given=~self.present, given=self.y)
+        steps = Steps(
+            exogenous=self.terms.on_dates[None],
+            phases=self.terms.phases[None],
+            is_given=~self.present,
+            given=self.y,
+        )
         y, _ = self._simulate(rng, theta, origin, steps)
         return y[0]
+
+    def phases_after(self, origins: Ints, h: int) -> Ints:
+        """Of the ``h`` dates after each position in the dates, by (origin, step, cycle)."""
+        return self.terms.phases_through(h)[origins[:, None] + 1 + np.arange(h)]
 
     def continue_from(
         self,
@@ -89,53 +78,28 @@ class RegimeDesign:
         theta: RegimeParameters,
         origins: Ints,
         filtered: Floats,
-        covariates: Floats,
+        exogenous: Floats,
+        phases: Ints,
     ) -> tuple[Floats, Ints]:
         """One path of the series and its states (origin, step) from each position in the dates.
 
-        ``filtered`` is by (date, state), and ``covariates``, as given, by (origin, step, column).
+        ``filtered`` is by (date, state), and the last two are by origin and step.
         """
         cumulative = filtered[origins, :-1].cumsum(axis=1)
         state = (cumulative < rng.random((len(origins), 1))).sum(axis=1)
-        n_steps = covariates.shape[1]
-        steps = Steps(
-            np.ascontiguousarray(self.constants.carried(covariates)),
-            is_given=np.zeros(n_steps, bool),
-            given=np.full(n_steps, np.nan),
-        )
+        h = exogenous.shape[1]
+        steps = Steps(exogenous, phases, is_given=np.zeros(h, bool), given=np.full(h, np.nan))
         return self._simulate(rng, theta, Origins(self._memories[origins + 1], state), steps)
 
     def _simulate(
         self, rng: np.random.Generator, theta: RegimeParameters, origins: Origins, steps: Steps
     ) -> tuple[Floats, Ints]:
-        history = self.constants.history
+        history = self.terms.constants.history
+        scaling = history.term_scaling
         return simulate(
-            rng,
-            history.rule,
-            history.term_scaling,
-            self.columns,
-            self.priors,
-            theta,
-            origins,
-            steps,
+            rng, history.rule, scaling, self.columns, self.priors, theta, origins, steps
         )
 
     @cached_property
-    def _standardised(self) -> Floats:
-        return np.ascontiguousarray(self.constants.carried(self.covariates))
-
-    @cached_property
     def _memories(self) -> Floats:
-        return self.constants.history.memories(self.y)
-
-
-def locate(terms: Mapping[str, Sequence[str]], row: Sequence[str]) -> Columns:
-    """Find each equation's ``terms`` among the names of a date's ``row``."""
-    if twice := [name for name, count in Counter(row).items() if count > 1]:
-        raise InputError(f"The model adds its own {twice[0]!r} term. Rename or drop that column.")
-    return Columns(
-        **{
-            equation: np.array([row.index(term) for term in names], np.int64)
-            for equation, names in terms.items()
-        }
-    )
+        return self.terms.constants.history.memories(self.y, self.terms.phases)

@@ -3,7 +3,7 @@
 It states the likelihood apart from the kernels, and so is what they are tested against.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from cryptobayes.models.equation import Equation
 from cryptobayes.models.graph.call import Call, custom_dist, simulated
 from cryptobayes.models.graph.hidden_markov import hidden_markov_logp
 from cryptobayes.models.nhpg.design import RegimeDesign
+from cryptobayes.models.own_history import VOLATILITY_TERMS
 from cryptobayes.samplers.kernels.nhpg.emission import LOWEST_DOF
 from cryptobayes.samplers.kernels.nhpg.state import RegimeParameters
 
@@ -24,6 +25,7 @@ _CORE_DIMS = {
     "mean_slab": "k,p",
     "transition_slab": "k,q",
     "variance": "k",
+    "scale_slab": "r",
     "scale_slope": "k,h",
     "excess_dof": "d",
     "destination": "k,j",
@@ -32,8 +34,7 @@ _CORE_DIMS = {
 
 def declare(
     design: RegimeDesign,
-    equations: Sequence[Equation],
-    scale_terms: Sequence[str],
+    equations: Mapping[str, Equation],
     template: RegimeParameters,
 ) -> None:
     """Add the model's variables to the current PyMC model, which has a ``date`` coordinate.
@@ -42,17 +43,20 @@ def declare(
     """
     model = pm.modelcontext(None)
     priors = design.priors
-    mean, transition = equations
     n_states = len(template.variance)
     model.add_coord("state", range(n_states))
 
     parts: dict[str, Any] = {}
     shape, scale = priors.mean.variance_shape, priors.mean.variance_scale
     parts["variance"] = pm.InverseGamma("variance", shape, scale, dims="state")
-    parts["mean_slab"] = mean.declare(before="state", scale=pt.sqrt(parts["variance"])[:, None])
-    parts["transition_slab"] = transition.declare(before="state")
-    if scale_terms:
-        model.add_coord("scale_term", scale_terms)
+    sigma = pt.sqrt(parts["variance"])[:, None]
+    parts["mean_slab"] = equations["mean"].declare(before="state", scale=sigma)
+    if "transition" in equations:
+        parts["transition_slab"] = equations["transition"].declare(before="state")
+    if "scale" in equations:
+        parts["scale_slab"] = equations["scale"].declare()
+    if template.scale_slope.size:
+        model.add_coord("scale_term", VOLATILITY_TERMS)
         dims = ("state", "scale_term")
         parts["scale_slope"] = pm.Normal("scale_slope", sigma=priors.scale_sd, dims=dims)
     if n_states > 2:
@@ -87,11 +91,14 @@ class _RegimeLikelihood:
         theta = dict(zip(self.names, parameters, strict=True))
         design = self.design
         shapes = [each.shape for each in self._regressions(design.y[design.present])]
-        residual, in_mean, in_transition, in_scale = Call(self._regressions, shapes)(value)
-        log_density = pm.logp(_emission(theta, in_mean, in_scale), residual)
-        log_emission = (log_density - np.log(design.constants.history.rule.scale)) * design.present
+        residual, in_transition, *in_emission = Call(self._regressions, shapes)(value)
+        log_density = pm.logp(_emission(theta, *in_emission), residual)
+        log_emission = (log_density - np.log(design.unit)) * design.present
         n_states = len(self.template.variance)
-        transition = _transition(theta, in_transition, n_states)
+        if n_states == 1:
+            return log_emission.sum()
+        stay_logit = design.priors.stay_offset + theta["transition_slab"] @ in_transition
+        transition = _transition(theta, stay_logit.T[1:, :, None], n_states)
         return hidden_markov_logp(log_emission.T, transition, pt.full(n_states, 1 / n_states))
 
     def simulate(self, *parameters_and_size: Any) -> TensorVariable:
@@ -99,7 +106,13 @@ class _RegimeLikelihood:
 
     def _regressions(self, value: Floats) -> list[Floats]:
         data = self.design.observations(self.design.filled(value))
-        return [data.response, data.mean_design, data.transition_design, data.scale_design]
+        return [
+            data.response,
+            data.transition_design,
+            data.mean_design,
+            data.scale_design,
+            data.volatility_design,
+        ]
 
     def _replicate(self, rng: np.random.Generator, *parameters: Floats) -> Floats:
         given: dict[str, Any] = {
@@ -109,20 +122,23 @@ class _RegimeLikelihood:
         return self.design.replicate(rng, self.template._replace(**given))[self.design.present]
 
 
-def _emission(theta: Mapping[str, Any], mean_design: Any, scale_design: Any) -> TensorVariable:
+def _emission(
+    theta: Mapping[str, Any], mean_design: Any, scale_design: Any, volatility_design: Any
+) -> TensorVariable:
     """The distribution of the standardised residual, by (state, date)."""
     mu = theta["mean_slab"] @ mean_design
     sigma = pt.sqrt(theta["variance"])[:, None]
+    if "scale_slab" in theta:
+        sigma *= pt.exp(theta["scale_slab"] @ scale_design)
     if "scale_slope" in theta:
-        sigma *= pt.exp(theta["scale_slope"] @ scale_design)
+        sigma *= pt.exp(theta["scale_slope"] @ volatility_design)
     if "excess_dof" in theta:
         return pm.StudentT.dist(nu=LOWEST_DOF + theta["excess_dof"][0], mu=mu, sigma=sigma)
     return pm.Normal.dist(mu, sigma)
 
 
-def _transition(theta: Mapping[str, Any], design: Any, n_states: int) -> TensorVariable:
+def _transition(theta: Mapping[str, Any], stay_logit: Any, n_states: int) -> TensorVariable:
     """The chance of each move, by (date - 1, from, to)."""
-    stay_logit = (theta["transition_slab"] @ design).T[1:, :, None]
     same = np.eye(n_states)
     elsewhere = 1 - same
     if "destination" in theta:

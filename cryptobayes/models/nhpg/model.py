@@ -1,7 +1,7 @@
 """The non-homogeneous Pólya-Gamma hidden Markov model.
 
-y_t | s_t = k              ~ N(x_{t-1} B_k, σ_k²), or Student-t
-P(s_t = k | s_{t-1} = k)   = logistic(x_{t-1} β_k)
+y_t | s_t = k              ~ StudentT(ν, x B_k, σ_k exp(x c)), or Normal
+P(s_t = k | s_{t-1} = k)   = logistic(x β_k)
 P(s_t = j | it leaves k)   = destination[k, j]
 """
 
@@ -22,27 +22,28 @@ from cryptobayes.errors import InputError
 from cryptobayes.models.draws import Draw, by_draw
 from cryptobayes.models.encoding import record
 from cryptobayes.models.equation import Equation
-from cryptobayes.models.future import covariate_paths
 from cryptobayes.models.nhpg import graph
-from cryptobayes.models.nhpg.design import RegimeDesign, locate
+from cryptobayes.models.nhpg.design import RegimeDesign
+from cryptobayes.models.nhpg.equations import EquationBuilder
 from cryptobayes.models.nhpg.forecast import RegimeForecast
 from cryptobayes.models.nhpg.priors import NHPGPriors
 from cryptobayes.models.nhpg.states import label_by_dates, order_states
-from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory
+from cryptobayes.models.own_history import LAG_TERM, VOLATILITY_TERMS, OwnHistory, Past
 from cryptobayes.models.priors import check_priors
 from cryptobayes.models.series_model import SeriesModel
 from cryptobayes.samplers.kernels.nhpg.emission import LOWEST_DOF
 from cryptobayes.samplers.kernels.nhpg.filtering import FilterPass, run_filter, smoothed
-from cryptobayes.samplers.kernels.nhpg.state import RegimeParameters, RegimePriors
+from cryptobayes.samplers.kernels.nhpg.simulation import Columns
+from cryptobayes.samplers.kernels.nhpg.state import RegimeParameters
 from cryptobayes.samplers.nhpg import NHPGStep
 
 MAX_STATES = 6
 
 
-@record("NHPG")
+@record("NHPG", added={"detrend": False})
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NHPG(SeriesModel):
-    """A regime-switching regression, with selection in its mean and in its transitions.
+    """A regime-switching regression, with selection in its mean, its transitions and its scale.
 
     Parameters
     ----------
@@ -52,22 +53,29 @@ class NHPG(SeriesModel):
     X
         Candidate covariates by date, in any units.
     states
-        The number of hidden states, from 2 to 6. Fits order them from calmest to wildest.
+        The number of hidden states, from 1 to 6. Fits order them from calmest to wildest.
     lag
         Covariates at t - lag explain y_t and the move into s_t.
     own_history
-        Always include y_{t-1} in the mean, and y's recent volatility in the transitions. Without
-        them, trending covariates are selected even when they are pure noise.
+        Always include y_{t-1} in the mean, and y's recent volatility in the transitions and in a
+        scale that moves. Without them, trending covariates are selected even when they are noise.
+    detrend
+        Whether a trending covariate enters as its distance from its own trailing mean. By default
+        it does for a price with own history.
     tails
         "normal", or "student" with learned degrees of freedom.
     scale
-        "constant" gives each state one σ. With "volatility", a state's log σ is also linear in
-        y's recent volatility. For a price with own history the defaults are "student" and
-        "volatility", which forecast best; otherwise they are "normal" and "constant".
+        "constant" gives each state one σ. "selected" adds an equation for the log scale, with y's
+        recent volatility and the candidates in ``scale_terms``. With "volatility" each state has
+        its own slopes on that volatility, and there are no candidates. For a price with own history
+        the defaults are "student" and "selected"; otherwise they are "normal" and "constant".
     response
         "level" models ``y`` as it is. "log_return" and "log_price" take it for a price.
     mean_terms, transition_terms
         The columns of ``X`` that are candidates in each equation; all by default.
+    scale_terms
+        The same for the scale. Beside the columns of ``X`` there are "season" and "leverage", and
+        from bars "volume" and "range".
     start, end
         The modelled dates. Earlier rows still feed lags and the volatility's warm-up.
     priors
@@ -83,34 +91,39 @@ class NHPG(SeriesModel):
 
     states: int = 2
     tails: Literal["normal", "student"] | None = None
-    scale: Literal["constant", "volatility"] | None = None
+    scale: Literal["constant", "volatility", "selected"] | None = None
     response: Literal["level", "log_return", "log_price"] = "level"
     mean_terms: Sequence[str] | None = None
     transition_terms: Sequence[str] | None = None
+    scale_terms: Sequence[str] | None = None
     priors: NHPGPriors = field(default_factory=NHPGPriors)
 
     default_sweeps = 12
     headline = ("sigma", "dof")
 
     def __post_init__(self) -> None:
-        check_count(self.states, "states", 2, MAX_STATES)
+        check_count(self.states, "states", 1, MAX_STATES)
         check_choice(self.response, "response", ("level", "log_return", "log_price"))
         check_priors(self.priors, NHPGPriors)
         tuned = self.is_price and self.own_history
         object.__setattr__(self, "tails", self.tails or ("student" if tuned else "normal"))
-        object.__setattr__(self, "scale", self.scale or ("volatility" if tuned else "constant"))
+        selects = tuned or self.scale_terms is not None
+        object.__setattr__(self, "scale", self.scale or ("selected" if selects else "constant"))
         priors = self.priors.completed(response=self.response, own_history=self.own_history)
         object.__setattr__(self, "priors", priors)
         check_choice(self.tails, "tails", ("normal", "student"))
-        check_choice(self.scale, "scale", ("constant", "volatility"))
+        check_choice(self.scale, "scale", ("constant", "volatility", "selected"))
         if self.scale == "volatility" and not self.own_history:
             raise InputError('scale="volatility" needs own_history=True.')
+        if self.scale_terms is not None and self.scale != "selected":
+            raise InputError(f'scale_terms needs scale="selected", not {self.scale!r}.')
         super().__post_init__()
+        _ = self.design
 
     @classmethod
     def from_prices(
         cls,
-        price: pd.Series,
+        price: pd.Series | pd.DataFrame,
         X: pd.DataFrame | None = None,
         *,
         response: Literal["log_return", "log_price"] = "log_return",
@@ -118,6 +131,7 @@ class NHPG(SeriesModel):
     ) -> Self:
         """Model a price's log returns, so that forecasts also give prices.
 
+        ``price`` is a series of closes, or a frame of bars as :func:`read_bars` gives them.
         The paper's specification is ``response="log_price", own_history=False, tails="normal"``.
         """
         check_choice(response, "response", ("log_return", "log_price"))
@@ -126,52 +140,18 @@ class NHPG(SeriesModel):
     # The equations
 
     @cached_property
-    def equations(self) -> tuple[Equation, Equation]:
-        return self._mean_equation(), self._transition_equation()
+    def equations(self) -> tuple[Equation, ...]:
+        builder = EquationBuilder(self.terms, self.priors)
+        equations = [builder.mean(self.mean_terms)]
+        if self.states > 1:
+            equations.append(builder.transition(self.transition_terms))
+        if self.scale == "selected":
+            equations.append(builder.scale(self.scale_terms))
+        return tuple(each for each in equations if each.terms)
 
-    def _mean_equation(self) -> Equation:
-        always = {"intercept": self._prior("intercept_sd")}
-        if self.priors.drift_sd is not None:
-            always["intercept"] = self.priors.drift_sd / np.sqrt(self.calendar.periods_per_year)
-        if self.own_history:
-            always[LAG_TERM] = self._prior("intercept_sd")
-        candidates = self._candidates(self.mean_terms, "mean_terms")
-        slab_sd = self._prior("mean_slab_sd") / self._slab_width(candidates)
-        return Equation.build("mean", always, candidates, slab_sd, self.priors.mean)
-
-    def _transition_equation(self) -> Equation:
-        always = {"intercept": self._prior("transition_intercept_sd")}
-        if self.own_history:
-            always |= dict.fromkeys(VOLATILITY_TERMS, self._prior("volatility_sd"))
-        candidates = self._candidates(self.transition_terms, "transition_terms")
-        slab_sd = self.priors.transition_slab_sd * self._slab_width(candidates)
-        return Equation.build("transition", always, candidates, slab_sd, self.priors.transition)
-
-    @property
-    def _scale_terms(self) -> tuple[str, ...]:
-        return VOLATILITY_TERMS if self.scale == "volatility" else ()
-
-    def _prior(self, name: str) -> float:
-        """A field of the priors that ``__post_init__`` has given its default."""
-        return float(getattr(self.priors, name))
-
-    def _candidates(self, terms: Sequence[str] | None, argument: str) -> list[str]:
-        """The chosen columns of ``X``, in its order."""
-        columns = list(self.sample.known)
-        if terms is None:
-            return columns
-        chosen = [terms] if isinstance(terms, str) else list(terms)
-        if unknown := [term for term in chosen if term not in columns]:
-            raise InputError(f"{argument} names {unknown[0]!r}, which is not a column of X.")
-        return [column for column in columns if column in chosen]
-
-    def _slab_width(self, candidates: list[str]) -> Floats:
-        """w in ``NHPGPriors``: 1 for a covariate with no memory, and near 0 for a trending one."""
-        if not self.priors.allow_for_persistence:
-            return np.ones(len(candidates))
-        positions = self.sample.known.columns.get_indexer(candidates)
-        rho = self.constants.persistence[positions].clip(0, 1 - 1 / len(self.dates))
-        return np.sqrt((1 - rho) / (1 + rho))
+    @cached_property
+    def _by_name(self) -> dict[str, Equation]:
+        return {each.name: each for each in self.equations}
 
     def step(self, sweeps: int = 1) -> NHPGStep:
         return NHPGStep(
@@ -185,7 +165,7 @@ class NHPG(SeriesModel):
 
     def declare(self) -> None:
         pm.modelcontext(None).add_coord("date", self.dates[self.design.present])
-        graph.declare(self.design, self.equations, self._scale_terms, self._template)
+        graph.declare(self.design, self._by_name, self._template)
 
     # The data
 
@@ -207,27 +187,21 @@ class NHPG(SeriesModel):
     def measure_history(self) -> OwnHistory:
         if not self.own_history:
             return super().measure_history()
-        measure = OwnHistory.of_returns if self.response == "log_return" else OwnHistory.of_levels
-        return measure(self.sample.earlier.to_numpy(), self.sample.response.to_numpy())
+        series = pd.concat([self.sample.earlier, self.sample.response])
+        past = Past.of(series, self.sample, with_candidates=self.scale == "selected")
+        if self.response == "log_return":
+            return OwnHistory.of_returns(past)
+        return OwnHistory.of_levels(past)
 
     @cached_property
     def design(self) -> RegimeDesign:
-        mean, transition = self.equations
-        terms = {"mean": mean.terms, "transition": transition.terms, "scale": self._scale_terms}
-        priors = RegimePriors(
-            mean=mean.kernel_prior(self._prior("variance_shape"), self._prior("variance_scale")),
-            transition=transition.kernel_prior(),
-            scale_sd=float(self.priors.scale_sd),
-            dof_shape=float(self.priors.dof_shape),
-            dof_rate=float(self.priors.dof_rate),
-            concentration=float(self.priors.concentration),
-        )
+        terms = {"transition": (), "scale": ()} | {each.name: each.terms for each in self.equations}
+        terms["volatility"] = VOLATILITY_TERMS if self.scale == "volatility" else ()
         return RegimeDesign(
-            constants=self.constants,
             y=np.array(self.sample.response),
-            covariates=self.sample.covariates.to_numpy(float),
-            columns=locate(terms, [*self.constants.history.names, *self.sample.known, "intercept"]),
-            priors=priors,
+            terms=self.terms,
+            columns=Columns(**{key: self.terms.positions(names) for key, names in terms.items()}),
+            priors=EquationBuilder(self.terms, self.priors).kernel_priors(self._by_name),
         )
 
     # Functions of one draw
@@ -235,17 +209,19 @@ class NHPG(SeriesModel):
     @cached_property
     def _template(self) -> RegimeParameters:
         """A draw with every term in. A variable that this model lacks keeps its value here."""
-        mean, transition = self.equations
+        priors = self.design.priors
         n = self.states
         return RegimeParameters(
-            mean_included=np.ones(len(mean.candidates), np.int64),
-            mean_slab=np.zeros((n, len(mean.terms))),
+            mean_included=np.ones(len(priors.mean.log_odds), np.int64),
+            mean_slab=np.zeros((n, len(priors.mean.sd))),
             variance=np.ones(n),
-            scale_slope=np.zeros((n, len(self._scale_terms))),
+            scale_included=np.ones(len(priors.scale.log_odds), np.int64),
+            scale_slab=np.zeros(len(priors.scale.sd)),
+            scale_slope=np.zeros((n, len(self.design.columns.volatility))),
             excess_dof=np.ones(1 if self.tails == "student" else 0),
-            transition_included=np.ones(len(transition.candidates), np.int64),
-            transition_slab=np.zeros((n, len(transition.terms))),
-            destination=np.full((n, n - 1), 1 / (n - 1)),
+            transition_included=np.ones(len(priors.transition.log_odds), np.int64),
+            transition_slab=np.zeros((n, len(priors.transition.sd))),
+            destination=np.ones((n, n - 1)),
         )
 
     def parameters(self, draw: Draw) -> RegimeParameters:
@@ -267,15 +243,28 @@ class NHPG(SeriesModel):
         """Each state's regression (date, state) in the series' units; NaN with no emission."""
         data = self.design.observed
         residual = data.response - self.equations[0].at(draw) @ data.mean_design
-        means = self.design.y - self.constants.history.rule.scale * residual
+        means = self.design.y - self.design.unit * residual
         return np.where(data.present, means, np.nan).T
 
-    def continue_from(
-        self, draw: Draw, origins: Ints, covariates: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Ints]:
-        """See :meth:`RegimeDesign.continue_from`."""
-        filtered = self.state_probabilities(draw, "filtered")
-        return self.design.continue_from(rng, self.parameters(draw), origins, filtered, covariates)
+    def state_scales(self, draw: Draw) -> Floats:
+        """Each state's scale (date, state) in the series' units."""
+        log_scale = self.run_filter(draw).emissions.log_scale.T
+        return self.design.unit * np.sqrt(draw["variance"]) * np.exp(log_scale)
+
+    def continuations(
+        self,
+        posterior: xr.Dataset,
+        origins: Ints,
+        h: int,
+        exogenous: Iterator[Floats],
+        rng: np.random.Generator,
+    ) -> Iterator[tuple[Floats, Ints]]:
+        """At each draw, a path of the series and its states (origin, step) from each origin."""
+        phases = self.design.phases_after(origins, h)
+        for draw in self.each_draw(posterior):
+            filtered = self.state_probabilities(draw, "filtered")
+            theta = self.parameters(draw)
+            yield self.design.continue_from(rng, theta, origins, filtered, next(exogenous), phases)
 
     # What the shared routines need
 
@@ -283,30 +272,45 @@ class NHPG(SeriesModel):
         subject = "a series" if self.response == "level" else self.response.replace("_", " ") + "s"
         history = "with" if self.own_history else "without"
         emission = f"{self.tails} tails, {self.scale} scale"
-        title = f"NHPG of {subject}: {self.states} states, {emission}, {history} own history"
+        states = "1 state" if self.states == 1 else f"{self.states} states"
+        title = f"NHPG of {subject}: {states}, {emission}, {history} own history"
         return [title, *self.describe_data()]
 
     def initial_values(self) -> dict[str, Any]:
         return super().initial_values() | {"variance": np.geomspace(0.25, 2, self.states)}
 
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
-        posterior = order_states(posterior)
-        if "inference_library" in posterior.attrs:
-            posterior = label_by_dates(posterior, self._smoothed)
-        mean, stay = (equation.standardised(posterior) for equation in self.equations)
-        raw_mean = self.design.raw_mean(mean.to_numpy())
-        raw_stay = self.design.per_raw_unit(stay.to_numpy(), self.design.columns.transition)
+        return self._with_derived(order_states(posterior))
+
+    def derive_fitted(self, posterior: xr.Dataset) -> xr.Dataset:
+        return self._with_derived(label_by_dates(order_states(posterior), self._smoothed))
+
+    def _with_derived(self, posterior: xr.Dataset) -> xr.Dataset:
+        derived = {
+            f"{each.name}_coefficient": self._raw(each, posterior) for each in self.equations
+        }
+        derived["sigma"] = self.design.unit * posterior["variance"] ** 0.5
         if self.tails == "student":
-            posterior["dof"] = LOWEST_DOF + posterior["excess_dof"].sum("tail")
-        return posterior.assign(
-            sigma=self.constants.history.rule.scale * posterior["variance"] ** 0.5,
-            mean_coefficient=mean.copy(data=raw_mean),
-            transition_coefficient=stay.copy(data=raw_stay),
-        )
+            derived["dof"] = LOWEST_DOF + posterior["excess_dof"].sum("tail")
+        return posterior.assign(derived)
+
+    def _raw(self, equation: Equation, posterior: xr.Dataset) -> xr.DataArray:
+        """An equation's coefficients, for the series and the terms in their own units."""
+        standardised = equation.standardised(posterior)
+        raw = self.terms.per_raw_unit(standardised.to_numpy(), equation.terms)
+        if equation.name == "transition":
+            raw[..., 0] += self.design.priors.stay_offset
+        if equation.name == "mean":
+            rule = self.constants.history.rule
+            raw *= rule.scale
+            raw[..., 0] += rule.intercept
+            if self.own_history:
+                raw[..., equation.terms.index(LAG_TERM)] += rule.persistence
+        return standardised.copy(data=raw)
 
     @cached_property
     def _log_jacobians(self) -> Floats:
-        return np.where(self.design.present, -np.log(self.constants.history.rule.scale), np.nan)
+        return np.where(self.design.present, -np.log(self.design.unit), np.nan)
 
     def total_log_likelihood(self, posterior: xr.Dataset, stats: xr.Dataset) -> Floats:
         return stats["loglik"].to_numpy() + np.nansum(self._log_jacobians)
@@ -338,12 +342,8 @@ class NHPG(SeriesModel):
         rng: np.random.Generator,
     ) -> RegimeForecast:
         dates = self.forecast_dates(h)
-        paths = covariate_paths(self.sample, dates, covariates, rng)
-        origin = np.array([len(self.dates) - 1])
-        pairs = [
-            self.continue_from(draw, origin, next(paths)[None], rng)
-            for draw in self.each_draw(posterior)
-        ]
+        paths = (path[None] for path in self.terms.paths(dates, covariates, rng))
+        pairs = self.continuations(posterior, np.array([len(self.dates) - 1]), h, paths, rng)
         y, states = map(np.concatenate, zip(*pairs, strict=True))
         return RegimeForecast(
             draws=by_draw(y, posterior, date=dates).rename(self.response if self.is_price else "y"),

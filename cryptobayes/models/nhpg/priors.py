@@ -13,6 +13,7 @@ _GENERAL = {
     "variance_scale": 0.01,
     "transition_intercept_sd": 3.0,
     "volatility_sd": 1.0,
+    "scale_sd": 0.15,
     "allow_for_persistence": False,
 }
 _OF_A_PRICE = {
@@ -21,12 +22,17 @@ _OF_A_PRICE = {
     "variance_scale": 0.2,
     "transition_intercept_sd": 1.5,
     "volatility_sd": 0.5,
-    "allow_for_persistence": True,
 }
 _OF_RETURNS = {"intercept_sd": 0.15, "drift_sd": 1.0}
+_OF_REGIMES = {
+    "transition_intercept_sd": 0.3,
+    "stay_days": 30.0,
+    "volatility_sd": 0.15,
+    "scale_sd": 0.08,
+}
 
 
-@record("NHPGPriors", added={"drift_sd": None})
+@record("NHPGPriors", added={"drift_sd": None, "stay_days": None})
 @dataclass(frozen=True, kw_only=True)
 class NHPGPriors(Priors):
     """Priors of :class:`NHPG`, for the standardised response and standardised terms.
@@ -46,21 +52,26 @@ class NHPGPriors(Priors):
         The same for an included covariate.
     variance_shape, variance_scale : (2, 0.2), (1, 0.01)
         Each state's σ² is inverse-gamma.
-    transition_intercept_sd, volatility_sd : (1.5, 0.5), (3, 1)
+    stay_days : 30, unless ``transition_intercept_sd`` is given; none
+        Centres the log odds of staying on states that last so many days, and at least 6 periods.
+        Without it they are centred on 0, and states of a day or two then act as a second tail.
+    transition_intercept_sd, volatility_sd : (0.3, 0.15), (3, 1)
         In the log odds of staying: the sd of the intercept, and of each own-volatility term.
     transition_slab_sd
         The same for an included covariate.
-    allow_for_persistence : True, False
-        Trending covariates easily fit the past, and then spoil forecasts. This multiplies the
-        transition slab of a covariate with autocorrelation ρ by w = sqrt((1 - ρ) / (1 + ρ)), which
-        keeps its effect small, and divides its mean slab by w, so it needs more evidence to enter.
-    scale_sd
-        Of the slope of a state's log σ in each own-volatility term.
+    scale_sd : 0.08, 0.15
+        Of the log scale's slope in each own-volatility term. A wide one merges the states.
+    scale_slab_sd
+        The same for each term of an included candidate.
+    allow_for_persistence : False
+        For covariates in levels, with ``detrend=False``. It multiplies the transition slab of one
+        with autocorrelation ρ by w = sqrt((1 - ρ) / (1 + ρ)), which keeps its effect small, and
+        divides its mean slab by w, so that it needs more evidence to enter.
     concentration
         Of the symmetric Dirichlet prior on where a leaver goes, with three states or more.
     dof_shape, dof_rate
         With Student-t tails, the degrees of freedom are 2 plus a gamma variable.
-    mean, transition
+    mean, transition, scale
         The priors on which covariates are in each equation.
     """
 
@@ -70,15 +81,18 @@ class NHPGPriors(Priors):
     variance_shape: float | None = None
     variance_scale: float | None = None
     transition_intercept_sd: float | None = None
+    stay_days: float | None = None
     volatility_sd: float | None = None
     transition_slab_sd: float = 1.0
     allow_for_persistence: bool | None = None
-    scale_sd: float = 0.15
+    scale_sd: float | None = None
+    scale_slab_sd: float = 0.15
     concentration: float = 1.0
     dof_shape: float = 2.0
     dof_rate: float = 0.2
     mean: Selection = Selection()
     transition: Selection = Selection()
+    scale: Selection = Selection()
 
     def completed(self, *, response: str, own_history: bool) -> Self:
         """These priors with every None replaced by its default for such a model."""
@@ -89,4 +103,6 @@ class NHPGPriors(Priors):
             defaults |= _OF_A_PRICE
         if own_history and response == "log_return" and self.intercept_sd is None:
             defaults |= _OF_RETURNS
+        if own_history and response != "level" and self.transition_intercept_sd is None:
+            defaults |= _OF_REGIMES
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})

@@ -7,6 +7,7 @@ from scipy import stats
 import cryptobayes as cb
 from cryptobayes.analysis.backtests import series
 from cryptobayes.analysis.backtests.baselines import garch_t
+from cryptobayes.analysis.backtests.scoring import score_draws
 from tests.support import (
     BRIEF,
     TAME,
@@ -121,7 +122,7 @@ def test_intervals_cover_on_data_from_the_model():
     y = simulated.sample.response.to_numpy()
     for column, h in enumerate([1, 7, 30]):
         summary = series._summary(
-            series._score(view.totals[:, column], y[origins + h] - y[origins], None)
+            score_draws(view.totals[:, column], y[origins + h] - y[origins], None)
         )
         for level in np.array(series.LEVELS):
             error = np.sqrt(level * (100 - level) / len(origins))

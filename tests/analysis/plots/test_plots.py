@@ -35,10 +35,12 @@ def test_inclusion_bars_are_the_probabilities_and_names_stay_text(fit):
     assert len(cb.plot_inclusion(fit.idata, "mean_included").axes[0].patches) == 2
 
 
-def test_regimes_show_the_series_and_a_band_per_state(fit):
-    (ax,) = cb.plot_regimes(fit, "filtered").axes
-    np.testing.assert_array_equal(ax.lines[0].get_ydata(), fit.model.sample.response)
-    assert len(ax.collections) == 2
+def test_regimes_show_the_price_its_volatility_and_a_band_per_state(fit):
+    price, volatility, states = cb.plot_regimes(fit, "filtered").axes
+    np.testing.assert_array_equal(price.lines[0].get_ydata(), fit.model.y[fit.model.dates])
+    np.testing.assert_allclose(price.collections[0].get_array()[0], cb.regimes(fit, "filtered")[1])
+    np.testing.assert_array_equal(volatility.lines[-1].get_ydata(), cb.volatility(fit))
+    assert len(states.collections) == 2
 
 
 @pytest.mark.parametrize("h", [1, 5])
@@ -57,11 +59,15 @@ def test_panel_forecast_ranks_the_assets():
 
 def test_heat_maps_hold_their_tables(fit):
     table = cb.compare_inclusion({NAMES[0]: fit, "other": fit})
-    for figure, expected in (
-        (cb.plot_sensitivity(table), table),
-        (cb.plot_correlations(fit.model), cb.covariate_correlations(fit.model)),
-    ):
-        np.testing.assert_array_equal(figure.axes[0].images[0].get_array(), expected)
+    correlations = cb.plot_correlations(fit.model)
+    np.testing.assert_array_equal(
+        correlations.axes[0].images[0].get_array(), cb.covariate_correlations(fit.model)
+    )
+    evidence = cb.plot_sensitivity(table)
+    ax = evidence.axes[0]
+    np.testing.assert_array_equal(np.sign(ax.images[0].get_array()), np.sign(table - 0.5))
+    assert [text.get_text()[:4] for text in ax.texts] == [f"{p:.2f}" for p in table.stack()]
+    for figure in (correlations, evidence):
         figure.savefig(io.BytesIO())
 
 

@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cryptobayes.analysis.selection.comparison import InclusionTable
+from cryptobayes.analysis.selection.comparison import InclusionTable, side_by_side
 
 TERMS = ["USD/EUR", "$vol", "<b>", "a_b%|c", "=1+1", "Börse"]
 INDEX = pd.MultiIndex.from_product([["mean"], TERMS], names=["equation", "term"])
@@ -17,11 +17,12 @@ def test_html_is_shaded_and_escaped():
     assert "&lt;b&gt;" in html
     assert "<b>" not in html
     assert "<i>" not in html
-    assert "rgba(0, 114, 178, 0.45)" in html
+    assert "rgba(0, 114, 178, 0.32)" in html
+    assert "rgba(213, 94, 0, 0.32)" in html
     assert html.count("font-weight: bold") == 1
 
 
-def test_latex_marks_the_median_model_and_is_escaped():
+def test_latex_marks_the_evidence_and_is_escaped():
     latex = TABLE.to_latex()
     for expected in (r"\bfseries 0.90", r"\$vol", r"a\_b\%", r"@fit \& ", r"\toprule", "Börse"):
         assert expected in latex
@@ -71,3 +72,16 @@ def test_a_shared_sheet_keeps_its_own_formulas(tmp_path):
         TABLE.to_excel(writer, startrow=2)
     sheet = openpyxl.load_workbook(tmp_path / "table.xlsx").active
     assert [cell.value for row in sheet for cell in row if cell.data_type == "f"] == ["=SUM(C4:C9)"]
+
+
+def test_a_probability_is_marked_against_its_own_prior():
+    def result(prior):
+        return pd.DataFrame({"probability": [0.52, 0.9, 0.15], "prior": prior}, INDEX[:3])
+
+    table = side_by_side({"even": result(0.5), "sceptical": result(0.2)})
+    expected = [["0.52  ", "0.52 +"], ["0.90 +", "0.90 +"], ["0.15 -", "0.15  "]]
+    assert table.as_text().to_numpy().tolist() == expected
+    assert table.T.iloc[::-1].as_text().to_numpy().T[:, ::-1].tolist() == expected
+    latex = table.to_latex()
+    assert (latex.count(r"\bfseries"), latex.count(r"\itshape")) == (3, 1)
+    assert "| *0.15*" in table.to_markdown()

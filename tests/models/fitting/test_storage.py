@@ -20,7 +20,8 @@ from tests.support import noise_frame, panel_frame, quick_fit, switching_series
 NAMES = ["USD/EUR", "$vol", "<b>", "a_b%", "=1+1", "Börse"]
 Y, X = switching_series(80)[0], noise_frame(80, NAMES)
 PRICE = 20 * np.exp(0.02 * Y.cumsum())
-FORMAT_1 = Path(__file__).parents[1] / "saved" / "format_1"
+SAVED = Path(__file__).parents[1] / "saved"
+FORMAT_1 = SAVED / "format_1"
 
 
 def panel():
@@ -90,12 +91,32 @@ def test_every_model_survives_a_new_process(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["logit", "nhpg", "ipca_observed"])
-def test_files_of_format_1_still_open_whole(name):
-    fit, expected = cb.load(FORMAT_1 / f"{name}.nc"), MODELS[name]()
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_every_format_still_open_whole(version, name):
+    fit, expected = cb.load(SAVED / f"format_{version}" / f"{name}.nc"), MODELS[name]()
     assert (fit.model.priors, list(fit.model.dates)) == (
         fit.model.window().priors,
         list(expected.dates),
     )
+    assert_whole(fit)
+
+
+def test_an_old_fit_keeps_its_view_of_holidays_repeats_and_late_covariates():
+    fit = cb.load(FORMAT_1 / "nhpg_holidays.nc")
+    assert fit.model.dates[-1] < fit.model.y.index[-1]
+    assert (fit.model.sample.response == 0).any()
+    with pytest.warns(UserWarning, match="has not seen the later values"):
+        assert_whole(fit)
+    assert fit.update(fit.model.y).model.dates[-1] == fit.model.y.index[-1]
+
+
+def test_a_saved_fit_of_bars_and_categories_opens_whole():
+    fit = cb.load(SAVED / "format_2" / "nhpg_bars.nc")
+    assert fit.model.equations[-1].candidates == ("season", "leverage", "volume", "range", "b", "c")
+    assert_whole(fit)
+
+
+def assert_whole(fit):
     # The stored log-likelihood was computed from the data and constants before they were saved.
     terms = next(iter(fit.log_likelihood()["log_likelihood"].values()))
     np.testing.assert_allclose(terms.sum("date"), fit.posterior["loglik"])

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -59,7 +61,13 @@ def test_likelihood_and_regimes_match_statsmodels(own_history):
 
 @pytest.mark.parametrize(
     "options",
-    [{"states": 3, **PLAIN}, {"tails": "student", "scale": "volatility"}, {"states": 4, "lag": 2}],
+    [
+        {"states": 3, **PLAIN},
+        {"tails": "student", "scale": "volatility"},
+        {"states": 4, "lag": 2},
+        {"tails": "student", "scale": "selected"},
+        {"states": 1, "scale": "selected"},
+    ],
 )
 def test_graph_and_kernels_agree_also_on_other_values(options):
     model = cb.NHPG(Y.drop(Y.index[40:43]), X, priors=TAME, **options)
@@ -84,10 +92,10 @@ def test_pymc_replicates_from_the_graph_as_simulate_does():
         )
 
 
-def test_forecast_starts_from_the_last_filtered_state():
-    model = cb.NHPG(
-        Y, X, end=Y.index[-2], states=3, priors=TAME, tails="student", scale="volatility"
-    )
+@pytest.mark.parametrize("scale", ["volatility", "selected"])
+def test_forecast_starts_from_the_last_filtered_state(scale):
+    priors = dataclasses.replace(TAME, stay_days=6, scale_slab_sd=0.3)
+    model = cb.NHPG(Y, X, end=Y.index[-2], states=3, priors=priors, tails="student", scale=scale)
     fit = fit_at(model, 6000)
     forecast, later = fit.forecast(1, seed=1), cb.Fit(model.extended(None), fit.idata)
     assert list(forecast.summary().index) == [Y.index[-1]]

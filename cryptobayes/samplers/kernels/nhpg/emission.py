@@ -34,11 +34,22 @@ class EmissionScores(NamedTuple):
 
 
 @kernel
-def emit(data: Observations, priors: RegimePriors, theta: RegimeParameters) -> Emissions:
-    """Evaluate every state's regression on every date."""
+def scale_coefficients(priors: RegimePriors, theta: RegimeParameters) -> Floats:
+    """``indicator * slab`` of the scale equation, as one row."""
+    slab = theta.scale_slab.reshape(1, len(theta.scale_slab))
+    return masked(priors.scale, theta.scale_included, slab)
+
+
+@kernel
+def emit(
+    data: Observations, priors: RegimePriors, theta: RegimeParameters, scale: Floats
+) -> Emissions:
+    """Evaluate every state's regression on every date, under the coefficients ``scale``."""
     # The fitted means become the squares in place.
     square = predict(masked(priors.mean, theta.mean_included, theta.mean_slab), data.mean_design)
-    log_scale = predict(theta.scale_slope, data.scale_design)
+    log_scale = predict(theta.scale_slope, data.volatility_design)
+    shared = predict(scale, data.scale_design)[0]
+    relative_precision = np.ones(len(shared))
     log_density = np.empty(square.shape)
     response, present = data.response, data.present
     student = _is_student(theta)
@@ -50,10 +61,13 @@ def emit(data: Observations, priors: RegimePriors, theta: RegimeParameters) -> E
         constant += 0.5 * math.log(precision)
         squares, scales, densities = square[k], log_scale[k], log_density[k]
         for t in range(len(response)):
-            squares[t] = (response[t] - squares[t]) ** 2 * precision
-        if len(data.scale_design):
+            scales[t] += shared[t]
+        # Where all states share their slopes, the first state's exponentials serve the others.
+        if len(data.volatility_design) or (k == 0 and len(data.scale_design)):
             for t in range(len(response)):
-                squares[t] *= exp(-2 * scales[t])
+                relative_precision[t] = exp(-2 * scales[t])
+        for t in range(len(response)):
+            squares[t] = (response[t] - squares[t]) ** 2 * precision * relative_precision[t]
         for t in range(len(response)):
             penalty = (dof + 1) * log(1 + squares[t] * inverse_dof) if student else squares[t]
             density = constant - scales[t] - 0.5 * penalty
@@ -97,7 +111,7 @@ def draw_precisions(
     A Student-t variable is a Normal one with a gamma precision, which is drawn here.
     """
     precision = np.ones(len(path))
-    if theta.scale_slope.size:
+    if theta.scale_slope.size or theta.scale_slab.size:
         for t in range(len(path)):
             precision[t] = exp(-2 * emissions.log_scale[path[t], t])
     if _is_student(theta):

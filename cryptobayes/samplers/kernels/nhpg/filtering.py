@@ -7,7 +7,12 @@ import numpy as np
 from cryptobayes.arrays import Floats
 from cryptobayes.samplers.kernels import hmm
 from cryptobayes.samplers.kernels.compiler import kernel
-from cryptobayes.samplers.kernels.nhpg.emission import Emissions, emission_scores, emit
+from cryptobayes.samplers.kernels.nhpg.emission import (
+    Emissions,
+    emission_scores,
+    emit,
+    scale_coefficients,
+)
 from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters, RegimePriors
 from cryptobayes.samplers.kernels.numerics.elementary import exp
 from cryptobayes.samplers.kernels.regression.conjugate import masked, predict
@@ -34,17 +39,36 @@ class Scores(NamedTuple):
 def run_filter(data: Observations, priors: RegimePriors, theta: RegimeParameters) -> FilterPass:
     """Filter the series from a uniform first state."""
     stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
-    return refilter(data, emit(data, priors, theta), stay, theta.destination)
+    emissions = emit(data, priors, theta, scale_coefficients(priors, theta))
+    return refilter(data, priors, emissions, stay, theta.destination)
 
 
 @kernel
 def refilter(
-    data: Observations, emissions: Emissions, stay: Floats, destination: Floats
+    data: Observations,
+    priors: RegimePriors,
+    emissions: Emissions,
+    stay: Floats,
+    destination: Floats,
 ) -> FilterPass:
     """Filter given emissions, under the transition coefficients ``stay`` (state, term)."""
     stay_logit = predict(stay, data.transition_design)
+    for row in stay_logit:
+        for t in range(len(row)):
+            row[t] += priors.stay_offset
     transition = transition_matrices(stay_logit, destination)
-    uniform = np.full(len(stay), 1 / len(stay))
+    return _filter(emissions, stay_logit, transition)
+
+
+@kernel
+def reemit(filtered: FilterPass, emissions: Emissions) -> FilterPass:
+    """Filter other emissions under the same transitions."""
+    return _filter(emissions, filtered.stay_logit, filtered.transition)
+
+
+@kernel
+def _filter(emissions: Emissions, stay_logit: Floats, transition: Floats) -> FilterPass:
+    uniform = np.full(len(transition), 1 / len(transition))
     forward = hmm.forward_filter(uniform, transition, emissions.log_density)
     return FilterPass(emissions, stay_logit, transition, forward)
 

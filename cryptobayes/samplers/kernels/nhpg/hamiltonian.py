@@ -114,6 +114,8 @@ def _free_positions(priors: RegimePriors, theta: RegimeParameters, at: Blocks) -
     for positions in at.stay:
         for j, i in enumerate(positions):
             is_free[i] = is_in(priors.transition, theta.transition_included, j)
+    for j, i in enumerate(at.scale):
+        is_free[i] = is_in(priors.scale, theta.scale_included, j)
     return np.nonzero(is_free)[0]
 
 
@@ -187,7 +189,16 @@ def _log_posterior(
         for j, i in enumerate(at.scale_slope[k]):
             curvature[i] = priors.scale_sd**-2
             total -= 0.5 * curvature[i] * vector[i] ** 2
-            gradient[i] = _dot(slopes.scale[k], data.scale_design[j]) - curvature[i] * vector[i]
+            gradient[i] = _dot(slopes.scale[k], data.volatility_design[j])
+            gradient[i] -= curvature[i] * vector[i]
+
+    for j, i in enumerate(at.scale):
+        if is_in(priors.scale, theta.scale_included, j):
+            curvature[i] = priors.scale.sd[j] ** -2
+            total -= 0.5 * curvature[i] * vector[i] ** 2
+            gradient[i] = -curvature[i] * vector[i]
+            for k in range(len(theta.variance)):
+                gradient[i] += _dot(slopes.scale[k], data.scale_design[j])
 
     for j, i in enumerate(at.log_excess_dof):
         curvature[i] = priors.dof_shape

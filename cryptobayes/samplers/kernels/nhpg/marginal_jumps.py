@@ -1,6 +1,8 @@
-"""Reversible jumps in a regime model's transitions, with the states summed out.
+"""Reversible jumps in a regime model's transitions and scale, with the states summed out.
 
-A path remembers the covariates that it was drawn under, so jumps given a path seldom change them.
+The scale has no conjugate update. The transitions have one given a path, but a path remembers the
+covariates that it was drawn under, so those jumps seldom change them.
+
 These jumps are judged by the filter instead. The likelihood's expansion proposes the coefficients
 of the group that enters, and shifts the others to offset it. The shift has unit Jacobian.
 """
@@ -12,12 +14,14 @@ import numpy as np
 from cryptobayes.arrays import Floats, Ints
 from cryptobayes.samplers.kernels import hmm
 from cryptobayes.samplers.kernels.compiler import kernel
+from cryptobayes.samplers.kernels.nhpg.emission import emit
 from cryptobayes.samplers.kernels.nhpg.filtering import (
     FilterPass,
     log_likelihood,
+    reemit,
     refilter,
 )
-from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters
+from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters, RegimePriors
 from cryptobayes.samplers.kernels.nhpg.vector import Expansion, blocks, sorted_positions
 from cryptobayes.samplers.kernels.regression.conjugate import (
     CrossProducts,
@@ -33,33 +37,50 @@ from cryptobayes.samplers.kernels.regression.tableau import (
     toggle,
 )
 
-_MOST_TRIES = 8
+TRANSITION, SCALE = 0, 1
+
+# Each try costs a pass of the filter, and a Hamiltonian move costs about ten.
+_MOST_TRANSITION_TRIES = 8
+_SCALE_TRIES = 6
 
 
 @kernel
-def jump_transitions(
+def jump(
     rng: np.random.Generator,
     data: Observations,
-    prior: SpikeSlab,
+    priors: RegimePriors,
     theta: RegimeParameters,
     filtered: FilterPass,
     expansion: Expansion,
+    equation: int,
 ) -> FilterPass:
-    """Try to add or drop a few groups, in place; return the filter there.
+    """Try to add or drop a few groups of one ``equation``, in place; return the filter there.
 
-    The excluded slabs are integrated out, so the caller must redraw them afterwards.
+    The excluded slabs are integrated out, and then drawn from their prior.
     """
-    included, slab = theta.transition_included, theta.transition_slab
-    stand_in, stacked = _stacked_regression(prior, theta, expansion)
-    shares = _data_shares(stand_in, stacked)
-    tries = min(int(0.5 * shares.sum() + rng.random()), _MOST_TRIES)
+    at = blocks(theta)
+    if equation == TRANSITION:
+        prior = priors.transition
+        included = theta.transition_included
+        slab = theta.transition_slab
+        positions = at.stay.reshape(at.stay.size)
+    else:
+        prior = priors.scale
+        included = theta.scale_included
+        slab = theta.scale_slab.reshape(1, len(theta.scale_slab))
+        positions = at.scale
+    stand_in, stacked = _stacked_regression(
+        prior, expansion, sorted_positions(theta, at)[positions]
+    )
+    weights, tries = _effort(rng, stand_in, stacked, equation)
     if not tries:
         return filtered
+
     table = new_tableau(stand_in, stacked, included)
     coefficients = masked(prior, included, slab)
     log_density = _log_posterior(filtered, prior, coefficients)
     for _ in range(tries):
-        group = hmm.choose(shares, rng.random())
+        group = hmm.choose(weights, rng.random())
         columns = table.move[: list_columns(table, group, -1)]
         change = -1 if included[group] else 1
         # Both directions are worked out from the model without the group.
@@ -67,7 +88,10 @@ def jump_transitions(
             toggle(table, stacked, columns)
         proposed = coefficients.copy()
         log_proposal = _propose(rng, table, stacked, included, columns, proposed.reshape(-1))
-        moved = refilter(data, filtered.emissions, proposed, theta.destination)
+        if equation == TRANSITION:
+            moved = refilter(data, priors, filtered.emissions, proposed, theta.destination)
+        else:
+            moved = reemit(filtered, emit(data, priors, theta, proposed))
         log_moved = _log_posterior(moved, prior, proposed)
         size = included.sum()
         log_ratio = log_moved - log_density + change * (prior.log_odds[group] - log_proposal)
@@ -79,20 +103,33 @@ def jump_transitions(
             included[group] += change
         if included[group]:
             toggle(table, stacked, columns)
+
     for k in range(len(slab)):
         for j in range(slab.shape[1]):
             slab[k, j] = coefficients[k, j]
+            # The sweep draws the transitions' whole slab next.
+            if equation == SCALE and not is_in(prior, included, j):
+                slab[k, j] = prior.sd[j] * rng.standard_normal()
     return filtered
 
 
 @kernel
+def _effort(
+    rng: np.random.Generator, stand_in: CrossProducts, prior: SpikeSlab, equation: int
+) -> tuple[Floats, int]:
+    """How often to pick each group, and how many tries to make."""
+    n_groups = len(prior.log_odds)
+    if equation == SCALE:
+        return np.ones(n_groups), max(min(n_groups, _SCALE_TRIES), n_groups // 3)
+    shares = _data_shares(stand_in, prior)
+    return shares, min(int(0.5 * shares.sum() + rng.random()), _MOST_TRANSITION_TRIES)
+
+
+@kernel
 def _stacked_regression(
-    prior: SpikeSlab, theta: RegimeParameters, expansion: Expansion
+    prior: SpikeSlab, expansion: Expansion, positions: Ints
 ) -> tuple[CrossProducts, SpikeSlab]:
-    """The expansion as one Gaussian regression, with a column for each state and term."""
-    at = blocks(theta)
-    order = sorted_positions(theta, at)
-    positions = at.stay.reshape(-1)
+    """The expansion at a slab's ``positions``, as a Gaussian regression with a column for each."""
     n = len(positions)
     matrix = np.zeros((1, n + 1, n + 1))
     group = np.empty(n, np.int64)
@@ -101,10 +138,10 @@ def _stacked_regression(
         term = i % len(prior.sd)
         group[i] = prior.group[term]
         sd[i] = prior.sd[term]
-        row = order[positions[i]]
+        row = positions[i]
         matrix[0, n, i] = expansion.slope[row]
         for j in range(n):
-            column = order[positions[j]]
+            column = positions[j]
             matrix[0, i, j] = expansion.information[row, column]
             matrix[0, n, i] += matrix[0, i, j] * expansion.centre[column]
     stacked = SpikeSlab(

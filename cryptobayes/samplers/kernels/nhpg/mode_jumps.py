@@ -2,7 +2,7 @@
 
 A mode's proposal is the prior times a Gaussian stand-in for the likelihood, so it is drawn as any
 regression is, and the prior cancels from the ratio. The real likelihood has the states summed out.
-Scale slopes and degrees of freedom are held, and destinations are proposed from their prior.
+The scale equation and the tails are held, and destinations are proposed from their prior.
 """
 
 import math
@@ -113,6 +113,8 @@ def _propose(
         mean_included=mean_included,
         mean_slab=mean_slab,
         variance=variance,
+        scale_included=held.scale_included,
+        scale_slab=held.scale_slab,
         scale_slope=held.scale_slope,
         excess_dof=held.excess_dof,
         transition_included=stay_included,

@@ -41,6 +41,8 @@ def search(
     rng: np.random.Generator, data: Observations, priors: RegimePriors, theta: RegimeParameters
 ) -> Modes:
     """Run many short chains, then survey and weigh the distinct places where they end."""
+    if len(theta.variance) == 1:
+        return Modes(theta, None)
     chains = _ShortChains(rng, data, priors, theta)
     first = _best_first([chains.run(chains.random_path()) for _ in range(settings.FIRST_STARTS)])
     best = first[0]
@@ -155,7 +157,7 @@ class _ShortChains:
         # The other arrays are shared, so the sweeps move `whole` too.
         theta = whole._replace(
             transition_included=np.empty(0, np.int64),
-            transition_slab=np.full((self.n_states, 1), stay_logit),
+            transition_slab=np.full((self.n_states, 1), stay_logit - self.priors.stay_offset),
         )
         filtered, mean_log_likelihood = sweep.settle(
             self.rng, self.data, self.priors, theta, path, settings.SWEEPS_PER_START

@@ -81,7 +81,7 @@ def _survey(
     for filtered in short_run(rng, data, priors, theta, settings.SURVEY_DRAWS):
         path = hmm.sample_path(rng, filtered.forward, filtered.transition)
         mean.add(theta.mean_included, sweep.mean_regressions(rng, data, theta, filtered, path))
-        stay.add(theta.transition_included, _expanded_logits(data, filtered, path))
+        stay.add(theta.transition_included, _expanded_logits(data, priors, filtered, path))
     return mean.stand_in(), stay.stand_in()
 
 
@@ -106,12 +106,14 @@ class _Average:
         )
 
 
-def _expanded_logits(data: Observations, filtered: FilterPass, path: Ints) -> CrossProducts:
+def _expanded_logits(
+    data: Observations, priors: RegimePriors, filtered: FilterPass, path: Ints
+) -> CrossProducts:
     """Each state's logit for staying along ``path``, to second order at the current draw."""
     origin = np.append(-1, path[:-1])
     logit = filtered.stay_logit[origin, np.arange(len(path))]
     curvature = np.maximum(expit(logit) * expit(-logit), 1e-12)
-    working_response = logit + ((path == origin) - expit(logit)) / curvature
+    working_response = logit - priors.stay_offset + ((path == origin) - expit(logit)) / curvature
     n_states = len(filtered.stay_logit)
     stays = cross_products(data.transition_design, working_response, curvature, origin, n_states)
     stays.matrix[:, -1, -1] = 0  # It would cancel, but can be huge.

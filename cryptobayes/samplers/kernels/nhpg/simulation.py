@@ -8,7 +8,7 @@ import numpy as np
 from cryptobayes.arrays import Flags, Floats, Ints
 from cryptobayes.samplers.kernels.compiler import inlined, kernel
 from cryptobayes.samplers.kernels.hmm import choose
-from cryptobayes.samplers.kernels.nhpg.emission import draw_emission
+from cryptobayes.samplers.kernels.nhpg.emission import draw_emission, scale_coefficients
 from cryptobayes.samplers.kernels.nhpg.history import (
     Autoregression,
     TermScaling,
@@ -23,11 +23,12 @@ NO_STATE = -1
 
 
 class Columns(NamedTuple):
-    """Each equation's terms, as positions in a date's row: own history, covariates, and then 1."""
+    """Each equation's terms, as positions in a date's row: own history, other terms, and then 1."""
 
     mean: Ints
     transition: Ints
     scale: Ints
+    volatility: Ints
 
 
 class Origins(NamedTuple):
@@ -40,7 +41,8 @@ class Origins(NamedTuple):
 class Steps(NamedTuple):
     """What is settled beforehand about the dates to simulate."""
 
-    covariates: Floats  # (path, step, covariate), standardised
+    exogenous: Floats  # (path, step, term): the standardised terms that y does not move
+    phases: Ints  # (path, step, cycle)
     is_given: Flags  # (step,): whether the date keeps its value, and is not drawn
     given: Floats  # (step,)
 
@@ -59,34 +61,42 @@ def simulate(
     """The series in its own units, and its states, both by (path, step)."""
     mean = masked(priors.mean, theta.mean_included, theta.mean_slab)
     stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
-    n_paths, n_steps, n_covariates = steps.covariates.shape
+    scale = scale_coefficients(priors, theta)[0]
+    n_paths, n_steps, n_exogenous = steps.exogenous.shape
     n_own = len(scaling.centre)
     y = np.empty((n_paths, n_steps))
     states = np.empty((n_paths, n_steps), np.int64)
-    row = np.ones(n_own + n_covariates + 1)
+    row = np.ones(n_own + n_exogenous + 1)
     for path in range(n_paths):
         memory = origins.memory[path].copy()
         state = origins.state[path]
         for t in range(n_steps):
-            write_terms(scaling, memory, row)
-            for j in range(n_covariates):
-                row[n_own + j] = steps.covariates[path, t, j]
+            phase = steps.phases[path, t]
+            write_terms(rule, scaling, memory, phase, row)
+            for j in range(n_exogenous):
+                row[n_own + j] = steps.exogenous[path, t, j]
 
+            # One uniform for each date, so that no path's course changes another's random numbers.
+            uniform = rng.random()
             if state == NO_STATE:
-                state = int(rng.random() * len(mean))
-            elif rng.random() > 1 / (1 + math.exp(-_combine(stay[state], row, columns.transition))):
-                other = choose(theta.destination[state], rng.random())
-                state = other + (other >= state)
+                state = int(uniform * len(mean))
+            else:
+                stay_logit = priors.stay_offset + _combine(stay[state], row, columns.transition)
+                leaving = 1 / (1 + math.exp(stay_logit))
+                if uniform < leaving:
+                    other = choose(theta.destination[state], uniform / leaving)
+                    state = other + (other >= state)
 
             if steps.is_given[t]:
                 y[path, t] = steps.given[t]
             else:
                 location = _combine(mean[state], row, columns.mean)
-                log_scale = _combine(theta.scale_slope[state], row, columns.scale)
+                log_scale = _combine(scale, row, columns.scale)
+                log_scale += _combine(theta.scale_slope[state], row, columns.volatility)
                 residual = draw_emission(rng, theta, state, location, log_scale)
                 y[path, t] = baseline(rule, memory) + rule.scale * residual
             states[path, t] = state
-            advance(rule, memory, y[path, t])
+            advance(rule, memory, phase, y[path, t])
     return y, states
 
 

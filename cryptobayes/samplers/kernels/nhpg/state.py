@@ -13,7 +13,8 @@ class Observations(NamedTuple):
     present: Flags  # (date,)
     mean_design: Floats  # (term, date)
     transition_design: Floats  # (term, date): column t governs the move from t - 1 to t
-    scale_design: Floats  # (term, date): no terms if each state's scale is constant
+    scale_design: Floats  # (term, date): of the log scale, with slopes that all states share
+    volatility_design: Floats  # (term, date): likewise, with each state's own slopes
 
 
 class RegimeParameters(NamedTuple):
@@ -22,7 +23,9 @@ class RegimeParameters(NamedTuple):
     mean_included: Ints  # (candidate,)
     mean_slab: Floats  # (state, term)
     variance: Floats  # (state,)
-    scale_slope: Floats  # (state, term): of the log scale
+    scale_included: Ints  # (candidate,)
+    scale_slab: Floats  # (term,): on scale_design
+    scale_slope: Floats  # (state, term): on volatility_design
     excess_dof: Floats  # (1,): degrees of freedom above LOWEST_DOF; empty for normal tails
     transition_included: Ints  # (candidate,)
     transition_slab: Floats  # (state, term): of the log odds of staying
@@ -34,7 +37,9 @@ class RegimePriors(NamedTuple):
 
     mean: SpikeSlab
     transition: SpikeSlab
-    scale_sd: float
+    scale: SpikeSlab
+    stay_offset: float  # added to the log odds of staying, which centres their prior
+    scale_sd: float  # of each scale_slope
     dof_shape: float  # excess_dof is gamma
     dof_rate: float
     concentration: float  # of the symmetric Dirichlet on each row of destination

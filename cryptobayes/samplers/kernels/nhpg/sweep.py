@@ -16,7 +16,7 @@ from cryptobayes.samplers.kernels.nhpg.filtering import (
     run_filter,
 )
 from cryptobayes.samplers.kernels.nhpg.hamiltonian import Tuning, hamiltonian_move
-from cryptobayes.samplers.kernels.nhpg.marginal_jumps import jump_transitions
+from cryptobayes.samplers.kernels.nhpg.marginal_jumps import SCALE, TRANSITION, jump
 from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters, RegimePriors
 from cryptobayes.samplers.kernels.regression.conjugate import CrossProducts, cross_products
 from cryptobayes.samplers.kernels.regression.logistic import Trials, augment
@@ -38,7 +38,8 @@ def run(
     acceptance = 0.0
     for _ in range(sweeps):
         filtered, chance = hamiltonian_move(rng, data, priors, theta, filtered, tuning)
-        filtered = jump_transitions(rng, data, priors.transition, theta, filtered, tuning.expansion)
+        for equation in (SCALE, TRANSITION):
+            filtered = jump(rng, data, priors, theta, filtered, tuning.expansion, equation)
         path = hmm.sample_path(rng, filtered.forward, filtered.transition)
         filtered = _update_given_path(rng, data, priors, theta, filtered, path, tally)
         acceptance += chance / sweeps
@@ -76,18 +77,18 @@ def _update_given_path(
     path: Ints,
     tally: Floats,
 ) -> FilterPass:
-    """Draw both equations and the destinations. ``tally`` has an entry for each equation."""
+    """Draw the mean, the transitions and the destinations. ``tally`` has the first two."""
     means = mean_regressions(rng, data, theta, filtered, path)
     variance = update_regression(
         rng, means, priors.mean, theta.mean_included, theta.mean_slab, tally[:1]
     )
     for k in range(len(variance)):
         theta.variance[k] = variance[k]
-    stays = _stay_regressions(rng, data, filtered, path)
-    update_regression(
-        rng, stays, priors.transition, theta.transition_included, theta.transition_slab, tally[1:]
-    )
-    _update_destinations(rng, priors, theta, path)
+    if len(variance) > 1:
+        stays = _stay_regressions(rng, data, priors, filtered, path)
+        included, slab = theta.transition_included, theta.transition_slab
+        update_regression(rng, stays, priors.transition, included, slab, tally[1:])
+        _update_destinations(rng, priors, theta, path)
     return run_filter(data, priors, theta)
 
 
@@ -109,13 +110,17 @@ def mean_regressions(
 
 @kernel
 def _stay_regressions(
-    rng: np.random.Generator, data: Observations, filtered: FilterPass, path: Ints
+    rng: np.random.Generator,
+    data: Observations,
+    priors: RegimePriors,
+    filtered: FilterPass,
+    path: Ints,
 ) -> CrossProducts:
     """Each move is one trial in the logistic regression of the state that it starts from."""
     n = len(path)
     moves = Trials(
         design=data.transition_design,
-        offset=np.zeros(n),
+        offset=np.full(n, priors.stay_offset),
         successes=np.zeros(n),
         trials=np.zeros(n, np.int64),
         block=np.full(n, -1),

@@ -11,6 +11,7 @@ import numpy as np
 
 from cryptobayes.arrays import Floats, Ints
 from cryptobayes.samplers.kernels.compiler import kernel
+from cryptobayes.samplers.kernels.nhpg.emission import scale_coefficients
 from cryptobayes.samplers.kernels.nhpg.filtering import FilterPass, scores
 from cryptobayes.samplers.kernels.nhpg.state import Observations, RegimeParameters, RegimePriors
 from cryptobayes.samplers.kernels.regression.conjugate import masked
@@ -22,6 +23,7 @@ class Blocks(NamedTuple):
     stay: Ints  # (state, term): the transition slab
     log_sigma: Ints  # (state,)
     scale_slope: Ints  # (state, term)
+    scale: Ints  # (term,): the scale slab
     log_excess_dof: Ints  # (1,), or empty for normal tails
     size: int
 
@@ -36,7 +38,7 @@ class Expansion(NamedTuple):
 
 @kernel
 def blocks(theta: RegimeParameters) -> Blocks:
-    """Every state's transitions, then each state's σ with its slopes, then the tails."""
+    """Every state's transitions, then each state's σ with its slopes, then what they all share."""
     n_states, n_stay = theta.transition_slab.shape
     n_slopes = theta.scale_slope.shape[1]
     stay = np.arange(n_states * n_stay).reshape(n_states, n_stay)
@@ -47,8 +49,10 @@ def blocks(theta: RegimeParameters) -> Blocks:
         for j in range(n_slopes):
             scale_slope[k, j] = log_sigma[k] + 1 + j
     n_by_state = stay.size + log_sigma.size + scale_slope.size
-    size = n_by_state + len(theta.excess_dof)
-    return Blocks(stay, log_sigma, scale_slope, np.arange(n_by_state, size), size)
+    scale = np.arange(n_by_state, n_by_state + len(theta.scale_slab))
+    size = n_by_state + len(scale) + len(theta.excess_dof)
+    log_excess_dof = np.arange(n_by_state + len(scale), size)
+    return Blocks(stay, log_sigma, scale_slope, scale, log_excess_dof, size)
 
 
 @kernel
@@ -61,6 +65,8 @@ def pack(theta: RegimeParameters, at: Blocks) -> Floats:
         vector[at.log_sigma[k]] = 0.5 * math.log(theta.variance[k])
         for j, i in enumerate(at.scale_slope[k]):
             vector[i] = theta.scale_slope[k, j]
+    for j, i in enumerate(at.scale):
+        vector[i] = theta.scale_slab[j]
     for j, i in enumerate(at.log_excess_dof):
         vector[i] = math.log(theta.excess_dof[j])
     return vector
@@ -75,6 +81,8 @@ def unpack(vector: Floats, at: Blocks, theta: RegimeParameters) -> None:
         theta.variance[k] = math.exp(2 * vector[at.log_sigma[k]])
         for j, i in enumerate(at.scale_slope[k]):
             theta.scale_slope[k, j] = vector[i]
+    for j, i in enumerate(at.scale):
+        theta.scale_slab[j] = vector[i]
     for j, i in enumerate(at.log_excess_dof):
         theta.excess_dof[j] = math.exp(vector[i])
 
@@ -104,10 +112,12 @@ def expand(
     by_date = np.empty((at.size, len(data.response)))
     by_date[at.stay] = slopes.stay[:, None] * data.transition_design
     by_date[at.log_sigma] = slopes.scale
-    by_date[at.scale_slope] = slopes.scale[:, None] * data.scale_design
+    by_date[at.scale_slope] = slopes.scale[:, None] * data.volatility_design
+    by_date[at.scale] = slopes.scale.sum(axis=0) * data.scale_design
     by_date[at.log_excess_dof] = slopes.tail
     stay = masked(priors.transition, theta.transition_included, theta.transition_slab)
-    centre = pack(theta._replace(transition_slab=stay), at)
+    (scale,) = scale_coefficients(priors, theta)
+    centre = pack(theta._replace(transition_slab=stay, scale_slab=scale), at)
     order = np.argsort(sorted_positions(theta, at))
     by_date = by_date[order]
     return Expansion(centre[order], by_date.sum(axis=1), by_date @ by_date.T)

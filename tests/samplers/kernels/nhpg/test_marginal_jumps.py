@@ -43,8 +43,8 @@ def changes(selection, states=2, n=3_000):
         data, theta, filtered = simulated(draw)
         before = features(theta, filtered)
         for _ in range(5):
-            filtered = marginal_jumps.jump_transitions(
-                rng, data, priors.transition, theta, filtered, expansion
+            filtered = marginal_jumps.jump(
+                rng, data, priors, theta, filtered, expansion, marginal_jumps.TRANSITION
             )
         rows.append(features(theta, run_filter(data, priors, theta)) - before)
     return np.array(rows)
@@ -64,7 +64,7 @@ def test_jumps_alone_keep_the_joint_distribution(selection, states):
 
 
 def test_a_dropped_proposal_density_is_caught(monkeypatch):
-    propose, jump = marginal_jumps._propose, marginal_jumps.jump_transitions
-    monkeypatch.setattr(marginal_jumps, "jump_transitions", jump.py_func)
+    propose, jump = marginal_jumps._propose, marginal_jumps.jump
+    monkeypatch.setattr(marginal_jumps, "jump", jump.py_func)
     monkeypatch.setattr(marginal_jumps, "_propose", lambda *arguments: 0 * propose(*arguments))
     assert worst_z_score(changes(UNEVEN, n=1_500)) > Z_LIMIT

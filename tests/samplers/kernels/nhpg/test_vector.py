@@ -10,8 +10,9 @@ from tests.support import one_draw, switching_series
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_what_warm_up_learns_does_not_depend_on_the_labels(seed):
-    model = cb.NHPG(*switching_series(80), tails="student", scale="volatility")
+@pytest.mark.parametrize("scale", ["volatility", "selected"])
+def test_what_warm_up_learns_does_not_depend_on_the_labels(seed, scale):
+    model = cb.NHPG(*switching_series(80), tails="student", scale=scale)
     data, priors = model.design.observed, model.design.priors
     theta = model.parameters(one_draw(model, seed))
     swapped = copy.deepcopy(theta)
