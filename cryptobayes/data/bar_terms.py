@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
-from cryptobayes.data.frames import checked_frame
+from cryptobayes.data.frames import as_pandas, checked_frame
 from cryptobayes.errors import InputError
 
 _VOLUME_HALF_LIVES = (3, 30)
@@ -14,10 +14,24 @@ _RANGE_HALF_LIVES = ((0.5, 2), (3, 7), (15, 30))
 # A bad print or a day with hardly a trade counts up to this, in logs.
 _LARGEST = 3.0
 _FIELDS = ("high", "low", "close", "volume")
+FIELDS_OF_GROUP = {"range": ("high", "low"), "volume": ("volume",)}
+
+
+def as_bars(price: object) -> pd.DataFrame | None:
+    """``price`` as a frame, if it is a table. A lone column holds the closes."""
+    table = as_pandas(price, index_by_date=True)
+    if not isinstance(table, pd.DataFrame):
+        return None
+    return table.set_axis(["close"], axis=1) if table.shape[1] == 1 else table
 
 
 def checked_bars(bars: pd.DataFrame, intraday: bool | None) -> pd.DataFrame:
     """The close, and whichever of high, low and volume the frame has, under any case."""
+    if bars.columns.nlevels > 1:
+        raise InputError(
+            "The bars have two levels of headings. Choose one asset's, as with "
+            "bars.xs(ticker, axis=1, level=1)."
+        )
     named = bars.rename(columns=lambda name: str(name).lower())
     if "close" not in named:
         raise InputError(

@@ -23,6 +23,9 @@ DAY = pd.Timedelta(days=1)
 
 # An exchange is seldom shut for more weekdays in a row than this. A longer hole is missing data.
 _LONGEST_HOLIDAY = 6
+_FRIDAY = 4
+# A daily series has two sevenths of its rows on weekends. Below this share, they are strays.
+_FEWEST_WEEKEND_ROWS = 0.03
 _MONTHS = ("DEC", "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV")
 
 
@@ -108,6 +111,15 @@ class Calendar:
             )
         return best
 
+    def check_weekends(self, dates: pd.DatetimeIndex, name: str) -> None:
+        """Refuse a few weekend rows among trading days, which would make every weekend a gap."""
+        weekend = dates[dates.day_of_week > _FRIDAY]
+        if self.name == "daily" and 0 < len(weekend) < _FEWEST_WEEKEND_ROWS * len(dates):
+            raise InputError(
+                f"{name} is of trading days, but for {len(weekend)} row(s) on weekends, such as "
+                f"{weekend[0]:%A} {label(weekend[0])}. Drop those."
+            )
+
     @property
     def intraday(self) -> bool:
         """Whether a period is shorter than a day."""
@@ -168,7 +180,9 @@ class Calendar:
                 f"{self.name} calendar ({self.step.freqstr})."
             )
         # Only a holiday on its last day brings a period's end forward. More, and it is not over.
-        if np.busday_count(dates[-1].date(), grid[position[-1]].date()) > 1:
+        end = grid[position[-1]]
+        never_shuts = (dates.day_of_week > _FRIDAY).any()
+        if end > dates[-1] and (never_shuts or np.busday_count(dates[-1].date(), end.date()) > 1):
             raise InputError(
                 f"{name} ends on {dates[-1]:%A} {label(dates[-1])}, in the middle of a {self.name} "
                 "period. Drop that row until the period is over."
@@ -186,11 +200,11 @@ class Calendar:
 
     def after(self, date: pd.Timestamp, n: int) -> pd.DatetimeIndex:
         """The dates of the ``n`` periods that follow the one dated ``date``, holidays unknown."""
-        return self._range(start=self._on_grid(date), periods=n + 1)[1:]
+        return self._range(start=self.on_grid(date), periods=n + 1)[1:]
 
     def before(self, date: pd.Timestamp, n: int) -> pd.DatetimeIndex:
         """The dates of the ``n`` periods that precede the one dated ``date``, likewise."""
-        return self._range(end=self._on_grid(date), periods=n + 1)[:-1]
+        return self._range(end=self.on_grid(date), periods=n + 1)[:-1]
 
     @property
     def _leeway(self) -> tuple[pd.Timedelta, pd.Timedelta]:
@@ -200,7 +214,8 @@ class Calendar:
     def _range(self, **ends: object) -> pd.DatetimeIndex:
         return pd.date_range(**ends, freq=self.step, name="date", unit="us")
 
-    def _on_grid(self, date: pd.Timestamp) -> pd.Timestamp:
+    def on_grid(self, date: pd.Timestamp) -> pd.Timestamp:
+        """The regular date of the period that is dated ``date``."""
         _, late = self._leeway
         return self.step.rollforward(date - late)
 

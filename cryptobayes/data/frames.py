@@ -75,7 +75,7 @@ def checked_frame(
         if dtype.kind not in "biuf":
             raise InputError(
                 f"{column!r} holds {dtype} values; convert it to numbers. "
-                "A model's covariate may also have the dtype 'category'."
+                "A column of a model's X, and only that, may have the dtype 'category'."
             )
     frame = frame.astype(float)
     infinite = np.argwhere(np.isinf(frame.to_numpy()))

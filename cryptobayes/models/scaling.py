@@ -30,6 +30,9 @@ class Scaling(NamedTuple):
             raise InputError(f"{constant[0]!r} is constant over the modelled dates; drop it.")
         return cls(centre, spread, frame.min().to_numpy(float), frame.max().to_numpy(float))
 
+    def within_range(self, values: Floats) -> Floats:
+        return values.clip(self.lowest, self.highest)
+
     def standardise(self, values: Floats) -> Floats:
         return (values - self.centre) / self.spread
 

@@ -2,23 +2,22 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from cryptobayes.arrays import Floats
 from cryptobayes.checks import check_count, label
-from cryptobayes.data.bar_terms import bar_terms, checked_bars
+from cryptobayes.data.bar_terms import FIELDS_OF_GROUP, as_bars, bar_terms, checked_bars
 from cryptobayes.data.calendar import DAY, Calendar, DateLike, parse_span
 from cryptobayes.data.categories import Levels, dummies, find_levels
-from cryptobayes.data.covariate_process import CovariateProcess
 from cryptobayes.data.frames import checked_frame, checked_series
 from cryptobayes.data.prices import Moves, positive
-from cryptobayes.data.revisions import check_overlap, check_price_overlap
+from cryptobayes.data.revisions import check_overlap, check_price_overlap, joined, joined_bars
 from cryptobayes.data.sample import MAX_GAP, Sample, Span, last_dates, select_periods, select_rows
 from cryptobayes.data.synthetic.surrogates import surrogate_series
-from cryptobayes.data.trends import TRENDING, half_life
+from cryptobayes.data.trends import TRENDING, half_life, persistence
 from cryptobayes.errors import InputError, warn_caller
 from cryptobayes.models.base import Model
 from cryptobayes.models.own_history import OwnHistory
@@ -50,8 +49,8 @@ class SeriesModel(Model):
             object.__setattr__(self, "detrend", self.is_price and self.own_history)
         if not isinstance(self.detrend, bool):
             raise InputError(f"detrend must be True or False, not {self.detrend!r}.")
-        if isinstance(self.y, pd.DataFrame) and self.is_price:
-            bars = checked_bars(self.y, intraday=None)
+        if self.is_price and (table := as_bars(self.y)) is not None:
+            bars = checked_bars(table, intraday=None)
             vars(self).update(y=bars["close"], bars=bars)
         dated = self._needs_calendar
         y = checked_series(self.y, "the response", dated=dated, intraday=None)
@@ -79,7 +78,10 @@ class SeriesModel(Model):
     def calendar(self) -> Calendar:
         """That of ``y``."""
         calendar = Calendar.infer(self.y.index, self._name)
-        return Calendar(calendar.step) if self._verbatim else calendar
+        if self._verbatim:
+            return Calendar(calendar.step)
+        calendar.check_weekends(self.y.index, self._name)
+        return calendar
 
     def on_calendar(self, series: pd.Series) -> pd.Series:
         """The series with NaN for each missing period, so that no shift joins distant dates."""
@@ -113,13 +115,9 @@ class SeriesModel(Model):
         return self.sample.dates
 
     def measure(self) -> SeriesConstants:
-        known = self.sample.known
-        # A dummy may stay on for years, but it has no trend to take off.
-        persistence = np.where(
-            known.nunique() > 2, CovariateProcess.measure(known).persistence, 0.0
-        )
-        covariates, bars = self._exogenous(persistence).scalings()
-        return SeriesConstants(covariates, persistence, self.measure_history(), bars)
+        autocorrelations = persistence(self.sample.known)
+        covariates, bars = self._exogenous(autocorrelations).scalings()
+        return SeriesConstants(covariates, autocorrelations, self.measure_history(), bars)
 
     @cached_property
     def terms(self) -> Terms:
@@ -127,13 +125,13 @@ class SeriesModel(Model):
         exogenous = self._exogenous(self.constants.persistence)
         return Terms(self.constants, exogenous, self._extrapolates)
 
-    def _exogenous(self, persistence: Floats) -> Exogenous:
+    def _exogenous(self, autocorrelations: Floats) -> Exogenous:
         bars = pd.DataFrame(index=range(len(self.dates) + 1))
         if self.bars is not None and self.own_history:
             known = bar_terms(self.bars.reindex(self.moves.log_price.loc[: self.dates[-1]].index))
             before = known.shift(fill_value=0.0).loc[self.dates]
             bars = pd.concat([before, known.iloc[-1:]], ignore_index=True)
-        detrended = (persistence > TRENDING) & bool(self.detrend)
+        detrended = (autocorrelations > TRENDING) & bool(self.detrend)
         return Exogenous(self.sample, self.X, self.categories or {}, detrended, bars)
 
     @property
@@ -177,6 +175,10 @@ class SeriesModel(Model):
 
     # Its variants
 
+    def varied(self, **changes: Any) -> Self:
+        # The bars belong to the closes that they came with.
+        return super().varied(**({"bars": None} if "y" in changes else {}) | changes)
+
     def with_covariates(self, X: pd.DataFrame | None) -> Self:
         return self.varied(X=X)
 
@@ -189,21 +191,19 @@ class SeriesModel(Model):
         return self.held(start=self.dates[0], end=end)
 
     def updated(self, data: pd.Series | pd.DataFrame, X: pd.DataFrame | None) -> Self:
-        bars = self.bars
-        if isinstance(data, pd.DataFrame) and self.is_price:
-            newer = checked_bars(data, self._intraday)
-            data = newer["close"]
-            bars = None if bars is None else newer.combine_first(bars)[bars.columns]
+        table = as_bars(data) if self.is_price else None
+        bars = None if table is None else checked_bars(table, self._intraday)
+        closes = data if bars is None else bars["close"]
+        newer = checked_series(closes, "the newer series", intraday=self._intraday)
         constants = self.constants._replace(verbatim=False) if self._verbatim else self.constants
         updated = self.held(
-            y=self._updated_response(data),
+            y=self._updated_response(newer),
             X=self._updated_covariates(X),
-            bars=bars,
+            bars=self._updated_bars(newer.to_frame("close") if bars is None else bars),
             start=self.dates[0],
             end=None,
             constants=constants,
         )
-        updated._check_bars(after=self.dates[-1])
         if shortfall := updated._shortfall():
             raise InputError(
                 f"{shortfall}, which is more than {MAX_GAP.days} days later. Pass newer values of "
@@ -215,29 +215,23 @@ class SeriesModel(Model):
     def _last_date(self) -> pd.Timestamp | None:
         return self.dates[-1] if isinstance(self.dates, pd.DatetimeIndex) else None
 
-    def _updated_response(self, data: pd.Series) -> pd.Series:
+    def _updated_response(self, newer: pd.Series) -> pd.Series:
         calendar = self.sample.period
-        newer = checked_series(data, "the newer series", intraday=self._intraday)
         if self.is_price:
             check_price_overlap(self.y, newer, settled=self.dates[-1])
         else:
             check_overlap(self.y, newer, "the response", settled=self.dates[-1])
-        # Values that the model holds beyond its dates serve only to fill the time up to the newer.
-        y = newer.combine_first(self.y.loc[: max([self.dates[-1], *newer.index[:1]])])
-        if (found := Calendar.infer(y.index, "the updated series")).name != calendar.name:
-            raise InputError(f"The newer data are {found.name}, but the model is {calendar.name}.")
-        return y.rename(self.y.name)
+        return joined(self.y, newer, calendar, self.dates[-1])
 
-    def _check_bars(self, after: pd.Timestamp) -> None:
-        """Refuse closes alone, where the draws rest on more."""
-        closes = self.y[self.y.index > after].dropna()
-        if self.bars is not None and self.own_history and len(closes):
-            lacking = self.bars.reindex(closes.index).isna().all()
-            if lacking.any():
-                raise InputError(
-                    f"This model was fitted on bars, but the newer data have no "
-                    f"{lacking.index[lacking][0]}. Pass newer bars, as cb.read_bars gives them."
-                )
+    def _updated_bars(self, newer: pd.DataFrame) -> pd.DataFrame | None:
+        if self.bars is None:
+            return None
+        # The draws rest on the groups that are in an equation, and that varied in training.
+        scaling = self.constants.bars
+        varied = self.terms.exogenous.bars.columns[scaling.highest > scaling.lowest]
+        used = [term for equation in self.equations for term in equation.terms if term in varied]
+        needed = [field for term in used for field in FIELDS_OF_GROUP[self.terms.built_in[term]]]
+        return joined_bars(self.bars, newer, needed)
 
     def _updated_covariates(self, X: pd.DataFrame | None) -> pd.DataFrame:
         older = pd.DataFrame(self.X)

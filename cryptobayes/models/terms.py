@@ -29,9 +29,10 @@ INTERCEPT = "intercept"
 BUILT_IN = ("season", "leverage", "volume", "range")
 
 _NO_COLUMNS = Scaling.measure(pd.DataFrame())
-# A category's level may not occur in a window, and a vendor may give no real volume or range. Such
-# a term is constant, and is kept although it says nothing.
-_LEAST_SPREAD = 0.05
+# A category's level may be rare in a window, and a vendor may give no real volume or range. Such
+# terms hardly vary, so their spreads have floors, and later they count only within their range.
+_LEAST_DUMMY_SPREAD = 0.5
+_LEAST_BAR_SPREAD = 0.2
 
 
 @record("SeriesConstants", added={"verbatim": True})
@@ -55,7 +56,7 @@ class SeriesConstants(NamedTuple):
         """
         scaling = self.covariates
         z = scaling.standardise(values)
-        inside = scaling.standardise(values.clip(scaling.lowest, scaling.highest))
+        inside = scaling.standardise(scaling.within_range(values))
         return np.where(self.persistence > TRENDING, inside + np.tanh(z - inside), z)
 
 
@@ -74,6 +75,11 @@ class Exogenous:
         """The sample, with its covariates as they enter."""
         return replace(self.sample, known=self.sample.known - self.means(self.sample.known))
 
+    @cached_property
+    def is_dummy(self) -> Flags:
+        """Whether each covariate is a level of a categorical."""
+        return self.sample.known.columns.isin(dummy_groups(self.categories))
+
     def means(self, rows: pd.DataFrame) -> pd.DataFrame:
         """What is taken off each of ``rows``, which begin with the sample's."""
         if not self.detrended.any():
@@ -82,9 +88,8 @@ class Exogenous:
 
     def scalings(self) -> tuple[Scaling, Scaling]:
         """Of the covariates, and of the bars' terms."""
-        is_dummy = self.sample.known.columns.isin(dummy_groups(self.categories))
-        covariates = Scaling.measure(self.entered.covariates, _LEAST_SPREAD * is_dummy)
-        return covariates, Scaling.measure(self.bars.iloc[:-1], _LEAST_SPREAD)
+        covariates = Scaling.measure(self.entered.covariates, _LEAST_DUMMY_SPREAD * self.is_dummy)
+        return covariates, Scaling.measure(self.bars.iloc[:-1], _LEAST_BAR_SPREAD)
 
     def scenario(self, dates: pd.DatetimeIndex, given: pd.DataFrame) -> Floats:
         """The rows that explain ``dates``, as they enter, from covariates that a user gives."""
@@ -168,7 +173,10 @@ class Terms:
         """The exogenous terms (..., term), from covariates as they enter and the bars' terms."""
         constants = self.constants
         scale = constants.covariates.standardise if self.extrapolates else constants.carried
-        parts = [scale(covariates), constants.bars.standardise(bars)]
+        if self.exogenous.is_dummy.any():
+            inside = constants.covariates.within_range(covariates)
+            covariates = np.where(self.exogenous.is_dummy, inside, covariates)
+        parts = [scale(covariates), constants.bars.standardise(constants.bars.within_range(bars))]
         return np.ascontiguousarray(np.concatenate(parts, axis=-1))
 
     def rows(self, own: Floats, exogenous: Floats) -> Floats:

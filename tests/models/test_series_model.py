@@ -110,6 +110,13 @@ def test_another_series_is_refused(fit, price, covariates, message):
         fit.update(price, covariates)
 
 
+def test_a_price_that_jumps_fivefold_must_show_that_it_is_the_same(fit):
+    collapsed = crashed(PRICE, CUT + pd.Timedelta(days=1), 0.05)
+    with pytest.raises(cb.InputError, match="pass some of the earlier closes too"):
+        fit.update(collapsed[CUT:][1:], X)
+    assert fit.update(collapsed[CUT:], X).model.dates[-1] == SUNDAY
+
+
 def test_another_vendors_rounding_is_taken(fit):
     assert fit.update(PRICE.round(2), X.round(2)).model.dates[-1] == SUNDAY
 
@@ -178,9 +185,23 @@ def test_every_calendar_fits_updates_and_forecasts(kind, freq):
     assert list(updated.forecast(3).summary().index) == list(regular[-3:])
 
 
-def test_a_week_that_is_not_over_is_refused():
-    dates = pd.date_range("2020", periods=40, freq="W-FRI")
-    weekly = PRICE[:40].set_axis(dates[:-1].append(dates[-1:] - pd.Timedelta(days=3)))
+def test_a_stray_saturday_among_trading_days_is_refused():
+    dates = trading_days().union([pd.Timestamp("2020-02-01")])
+    with pytest.raises(cb.InputError, match="such as Saturday 2020-02-01"):
+        cb.NHPG.from_prices(PRICE[:151].set_axis(dates))
+
+
+def test_a_weeks_true_close_replaces_the_day_befores():
+    fridays = pd.date_range("2020", periods=40, freq="W-FRI")
+    weekly = PRICE[:40].set_axis(fridays)
+    model = cb.NHPG.from_prices(weekly.rename({fridays[-1]: fridays[-1] - pd.Timedelta(days=1)}))
+    assert list(model.updated(weekly[-2:], None).dates) == list(fridays[1:])
+
+
+@pytest.mark.parametrize(("freq", "days_early"), [("W-FRI", 3), ("W-SUN", 1)])
+def test_a_week_that_is_not_over_is_refused(freq, days_early):
+    dates = pd.date_range("2020", periods=40, freq=freq)
+    weekly = PRICE[:40].set_axis(dates[:-1].append(dates[-1:] - pd.Timedelta(days=days_early)))
     with pytest.raises(cb.InputError, match="in the middle of a weekly period"):
         cb.NHPG.from_prices(weekly)
 

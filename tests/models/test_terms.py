@@ -171,3 +171,41 @@ def test_choose_tells_whether_regimes_are_needed(market):
     )
     assert table.index[0] == 2
     assert table.loc[1, "p_value"] < 0.05
+
+
+def test_a_term_that_training_never_saw_move_stays_out_of_forecasts():
+    bars = bars_of(price_with())
+    bars.loc[:CUT, "Volume"] = 0.0
+    mood = pd.Series(np.where(X.index > CUT, "new", np.resize(["flat", "glum"], N)), X.index)
+    model = cb.NHPG.from_prices(bars, mood.astype("category").to_frame("mood"), end=CUT)
+    later = model.extended(None).terms
+    names = [name for name in later.names if name.startswith(("volume", "mood[new"))]
+    exogenous = later.on_dates[:, later.positions(names) - len(model.constants.history.names)]
+    assert (len(names), np.abs(exogenous).max()) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "newer"),
+    [
+        ({"scale_terms": ["season"]}, lambda bars: bars["Close"]),
+        ({"scale_terms": ["range"]}, lambda bars: bars.drop(columns="Volume")),
+        ({}, lambda bars: bars.assign(Volume=np.nan)),
+    ],
+)
+def test_an_update_needs_only_the_columns_that_the_model_uses(options, newer):
+    bars = bars_of(price_with())
+    model = cb.NHPG.from_prices(bars[:CUT], **options)
+    assert model.updated(newer(bars[CUT:]), None).dates[-1] == X.index[-1]
+
+
+def test_other_closes_do_not_keep_the_first_ones_bars():
+    model = cb.NHPG.from_prices(bars_of(price_with())).varied(y=price_with(seed=1))
+    assert model.equations[-1].candidates == ("season", "leverage")
+
+
+def test_a_change_that_is_carried_forward_does_not_trend():
+    monthly = X[["a"]].where(X.index.to_series().dt.day == 1, axis=0).ffill()
+    model = cb.NHPG.from_prices(price_with(), monthly)
+    assert not model.terms.exogenous.detrended.any()
+    far = np.array([[-40.0]])
+    assert model.constants.carried(far) == model.constants.covariates.standardise(far)

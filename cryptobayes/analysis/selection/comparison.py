@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping
-from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,10 +15,21 @@ from cryptobayes.models.fitting.fit import Fit
 
 FULL_COLOUR = 30.0  # a Bayes factor
 
+# A table that was made by hand is read as if from a default fit.
+_EVEN = 0.5
+_USUAL_DRAWS = 4_000
 _FONTS = {FOR: "font-weight: bold", AGAINST: "font-style: italic"}
 _MARKDOWN_MARKS = {FOR: "**{}**", AGAINST: "*{}*", "": "{}"}
 _PLAIN_MARKS = {FOR: "{} +", AGAINST: "{} -", "": "{}  "}
 _WRITER_OPTIONS = ("engine", "engine_kwargs", "storage_options")
+
+
+class _Source(NamedTuple):
+    """What a column needs of its fit, to be marked."""
+
+    name: Hashable
+    prior: pd.Series  # by (equation, term)
+    draws: int
 
 
 class InclusionTable(pd.DataFrame):
@@ -32,28 +42,34 @@ class InclusionTable(pd.DataFrame):
     and in the cells: they escape what each format, or a spreadsheet, would otherwise run.
     """
 
-    _metadata: ClassVar[list[str]] = ["priors"]
-    priors: Mapping[tuple[Hashable, Hashable], float] = MappingProxyType({})  # by (row, column)
+    _metadata: ClassVar[list[str]] = ["_sources"]
+    _sources: tuple[_Source, ...] = ()
 
     @property
     def _constructor(self) -> type["InclusionTable"]:
         return InclusionTable
 
+    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> Self:
+        """pandas calls this on each result. A join of several tables knows all their priors."""
+        super().__finalize__(other, method, **options)
+        if not isinstance(other, pd.DataFrame) and hasattr(other, "input_objs"):
+            tables = other.input_objs
+            self._sources = tuple(one for each in tables for one in getattr(each, "_sources", ()))
+        return self
+
     def bayes_factors(self) -> pd.DataFrame:
-        """Of each cell; NaN for text, and where the table's new shape hides the prior."""
-        distinct = set(self.priors.values()) or {0.5}
-        usual = distinct.pop() if len(distinct) == 1 else np.nan
-        prior = [
-            [
-                self.priors.get((row, key), self.priors.get((key, row), usual))
-                for key in self.columns
-            ]
-            for row in self.index
-        ]
+        """Of each cell; NaN for text, and where a new shape hides which prior is whose."""
+        priors = {}
+        for source in self._sources:
+            for row, prior in source.prior.items():
+                priors[row, source.name] = priors[source.name, row] = prior
+        distinct = set(priors.values()) or {_EVEN}
+        common = distinct.pop() if len(distinct) == 1 else np.nan
+        prior = [priors.get((row, name), common) for row in self.index for name in self.columns]
+        draws = min((source.draws for source in self._sources), default=_USUAL_DRAWS)
         values = pd.DataFrame(self).map(lambda x: x if isinstance(x, float) else np.nan)
-        factors = bayes_factor(
-            values.where((values >= 0) & (values <= 1)), np.reshape(prior, self.shape)
-        )
+        probability = values.where((values >= 0) & (values <= 1))
+        factors = bayes_factor(probability, np.reshape(prior, self.shape), draws)
         return pd.DataFrame(factors, self.index, self.columns)
 
     def _marked(self, change: Callable[[str], str], marks: Mapping[str, str]) -> pd.DataFrame:
@@ -181,9 +197,10 @@ def side_by_side(tables: Mapping[Any, pd.DataFrame]) -> InclusionTable:
     joined = pd.concat({name: each["probability"] for name, each in tables.items()}, axis=1)
     equation = pd.factorize(joined.index.get_level_values("equation"))[0]
     table = InclusionTable(joined.iloc[np.argsort(equation, kind="stable")])
-    table.priors = {
-        (row, name): prior for name, each in tables.items() for row, prior in each["prior"].items()
-    }
+    table._sources = tuple(
+        _Source(name, each["prior"], each.attrs.get("draws", _USUAL_DRAWS))
+        for name, each in tables.items()
+    )
     return table
 
 

@@ -94,7 +94,9 @@ def inclusion(
         return pd.DataFrame(
             index=pd.MultiIndex.from_tuples([], names=LEVELS), columns=_COLUMNS, dtype=float
         )
-    return pd.concat(tables, names=LEVELS)
+    joined = pd.concat(tables, names=LEVELS)
+    joined.attrs["draws"] = draws[..., 0].size
+    return joined
 
 
 def _checked_prior(prior: ArrayLike, n: int) -> np.ndarray:

@@ -45,6 +45,7 @@ def changes(
     pandas.DataFrame
         Indexed by (equation, term, date): the ``probability`` of a change from that date on, the
         ``evidence`` that this is, and the change in the effect, in the columns of :func:`effects`.
+        Each level of a categorical has its own row. A term that is constant on one side has none.
 
     Examples
     --------
@@ -57,8 +58,6 @@ def changes(
     check_model(model, SeriesModel)
     model = model.ready_to_fit()
     known = model.terms.exogenous.entered.known
-    if known.empty:
-        raise InputError("This model has no covariates whose effects could change.")
     added = {}
     tested = {}
     for position in _positions(model, at):
@@ -68,9 +67,13 @@ def changes(
         # The level may shift too, and a change in a slope must not stand in for that.
         added[f"since {label(date)}"] = since
         for term, centre in zip(known, model.constants.covariates.centre, strict=True):
-            name = f"{term} since {label(date)}"
-            added[name] = since * (known[term] - centre)
-            tested[name] = term, date
+            # A covariate that stands still on either side, such as an old dummy, shows no slope.
+            if known[term].iloc[: len(model.dates)].groupby(since).nunique().min() > 1:
+                name = f"{term} since {label(date)}"
+                added[name] = since * (known[term] - centre)
+                tested[name] = term, date
+    if not tested:
+        raise InputError("No covariate varies both before and after those dates.")
 
     fit = finished(_with_terms(model, known, added, tested).fit(**settings))
     table = effects(fit, prob)
@@ -112,8 +115,6 @@ def _with_terms(
     tested: dict[str, tuple[str, pd.Timestamp]],
 ) -> SeriesModel:
     """The model on covariates as they entered, with each added term wherever its original is."""
-    # A covariate that has not moved since a date, such as an old dummy, has no change to show.
-    added = {name: values for name, values in added.items() if values.nunique() > 1}
     fields: dict[str, Any] = {}
     if isinstance(model, NHPG):
         groups = model.terms.built_in | model.terms.covariates

@@ -12,7 +12,7 @@ THRESHOLD = 3.0
 _UNSEEN = 3
 
 
-def bayes_factor(probability: ArrayLike, prior: ArrayLike, draws: float = np.inf) -> Floats:
+def bayes_factor(probability: ArrayLike, prior: ArrayLike, draws: int) -> Floats:
     """The posterior odds over the prior odds, as far as so many ``draws`` can show them.
 
     Beyond their reach it is a bound. It is NaN where the prior is unknown, or left no doubt.

@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import openpyxl
@@ -85,3 +86,6 @@ def test_a_probability_is_marked_against_its_own_prior():
     latex = table.to_latex()
     assert (latex.count(r"\bfseries"), latex.count(r"\itshape")) == (3, 1)
     assert "| *0.15*" in table.to_markdown()
+    joined = pd.concat([table[["even"]], side_by_side({"sceptical": result(0.2)})], axis=1)
+    assert pickle.loads(pickle.dumps(joined)).as_text().to_numpy().tolist() == expected
+    assert np.isfinite((0 * table + 1).bayes_factors()).all(axis=None)

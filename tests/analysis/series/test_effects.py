@@ -48,6 +48,12 @@ def test_a_change_needs_data_on_both_sides():
         cb.changes(cb.NHPG(Y, X), "2030-01-01")
 
 
+def test_a_covariate_that_stands_still_after_the_date_is_not_tested():
+    dummy = pd.DataFrame({"event": X.index < X.index[20]}, X.index)
+    with pytest.raises(cb.InputError, match="varies both before and after"):
+        cb.changes(cb.NHPG(Y, dummy), X.index[60])
+
+
 def test_volatility_is_that_of_the_forecast_from_the_day_before():
     price = np.exp(0.02 * Y.cumsum())
     model = cb.NHPG.from_prices(price, X, end=Y.index[-2])
