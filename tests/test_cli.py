@@ -38,8 +38,15 @@ def test_demo_prints_the_truth_beside_each_table_and_saves_figures(run, tmp_path
     code, out, _ = run("demo", "--draws", 100)
     rows = re.findall(r"(?m)^ *([a-z]+) +\w+ +(in|out) +([\d.]+)", out)
     assert code == 0
-    assert {equation for equation, _, _ in rows} == {"logit", "mean", "transition", "alpha", "beta"}
-    assert all((truth == "in") == (float(chance) > 0.5) for _, truth, chance in rows)
+    assert {equation for equation, _, _ in rows} == {
+        "logit",
+        "mean",
+        "transition",
+        "scale",
+        "alpha",
+        "beta",
+    }
+    assert all((truth == "in") == (float(chance) > 0.9) for _, truth, chance in rows)
     assert out.count("Forecast of") == 3
     images = [matplotlib.image.imread(path) for path in (tmp_path / "figures").iterdir()]
     assert len(images) == 7
@@ -61,7 +68,7 @@ def test_commands_take_files_dates_and_transformations(run, files, command, equa
         ("regimes coin.csv many.csv", "column"),
         ("regimes coin.csv --start 2031", "fewer than two"),
         ("regimes coin.csv --start soon", "not a date"),
-        ("regimes coin.csv --states 1", "states"),
+        ("regimes coin.csv --states 7", "states"),
         ("regimes coin.csv --horizon 0", "--horizon"),
         ("regimes coin.csv --seed -1", "seed"),
         ("regimes coin.csv --figures coin.csv", "coin.csv"),
@@ -93,6 +100,7 @@ def test_bad_input_gives_one_line(run, files, arguments, message):
         ("factors panels/cryptocompare.parquet --frequency weekly", "R² in sample"),
     ],
 )
+@pytest.mark.slow
 def test_commands_on_real_files(run, real_data, arguments, expected):
     words = [real_data / word if "/" in word else word for word in arguments.split()]
     code, out, _ = run(*words, "--start", "2017-01-01", "--end", "2019-10-17", "--draws", 50)
@@ -121,7 +129,7 @@ def test_changes_cover_the_prices_own_periods_and_earlier_holes_do_not_matter(ma
 
 def test_files_of_the_same_name_keep_their_own_figures(run, files, market, tmp_path):
     def figures_after(*arguments):
-        assert run("logit", *arguments, "--draws", 10)[0] == 0
+        assert run("logit", *arguments, "--draws", 10, "--no-own-history")[0] == 0
         return {path.name: path.read_bytes() for path in (tmp_path / "figures").iterdir()}
 
     for coin, rows in (("btc", 100), ("eth", 200)):

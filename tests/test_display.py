@@ -53,9 +53,9 @@ def test_names_stay_text(kind):
     assert re.match(r'<div class="[^"]*mathjax_ignore', page)
 
 
-def test_a_fit_names_its_median_model_in_both_forms():
+def test_a_fit_names_its_evidence_in_both_forms():
     fit = logit_fit()
-    assert f"logit, more likely in than out: {SHOWN} 1.00\n" in repr(fit)
+    assert f"logit: evidence for {SHOWN} 1.00; evidence against 1\n" in repr(fit)
     items = re.findall(r"<(?:strong|li)>(.*?)<", fit._repr_html_())
     assert [html.unescape(each) for each in items] == [
         line.strip() for line in repr(fit).splitlines()
@@ -64,8 +64,9 @@ def test_a_fit_names_its_median_model_in_both_forms():
 
 def test_a_fit_with_many_terms_counts_the_rest():
     X = noise_frame(50, [f"x{i}" for i in range(15)])
-    fit = quick_fit(cb.Logit(X["x0"] > 0, X, priors=cb.LogitPriors(selection=cb.Selection(0.999))))
-    assert "and 3 more" in " ".join(repr(fit).split())
+    # A slab this narrow lets the data say nothing of any term.
+    fit = quick_fit(cb.Logit(X["x0"] > 0, X, priors=cb.LogitPriors(slab_sd=1e-3)))
+    assert "and 7 more" in " ".join(repr(fit).split())
 
 
 def test_a_price_forecast_shows_prices_from_its_first_date_to_its_last():

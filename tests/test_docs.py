@@ -59,6 +59,7 @@ def readers_files():
 # ArviZ's own check divides by zero on an indicator that never moves.
 @pytest.mark.filterwarnings("ignore:invalid value encountered:RuntimeWarning:arviz_stats")
 @pytest.mark.parametrize("page", sorted({*EXAMPLES, *IN_FULL}))
+@pytest.mark.slow
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")

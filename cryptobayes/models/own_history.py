@@ -31,9 +31,11 @@ _LEVERAGE_HALF_LIVES = (2, 20)
 _FEWEST_VALUES = 4
 # Later or simulated volatility counts up to this multiple of the training window's highest.
 _HEADROOM = 1.5
-# The next two keep a few days, such as those of a collapse, from setting a slope that every path
-# would then carry on. As a regressor, and in the unit, a return counts up to so many median sizes.
-_LARGEST_RETURN = 15.0
+# The next three keep a few days, such as those of a collapse, from setting a slope that every path
+# would then carry on. As a regressor, the last return counts up to so many median sizes.
+_LARGEST_LAG = 5.0
+# In the returns' unit, each counts up to so many.
+_LARGEST_IN_UNIT = 15.0
 # Volatility counts up to this multiple of its 90% quantile.
 _LARGEST_VOLATILITY = 3.0
 # A log volatility is standardised by at least this. In a short window the slow ones hardly move,
@@ -129,16 +131,17 @@ class OwnHistory(NamedTuple):
         _check_enough(len(known))
         if not known.std() > 1e-9 * np.abs(known).max():
             raise InputError("The price grows at a constant rate; there is nothing to model.")
-        limit = _LARGEST_RETURN * np.median(np.abs(known))
-        sizes = np.abs(known).clip(max=limit)
+        median = np.median(np.abs(known))
+        sizes = np.abs(known).clip(max=_LARGEST_IN_UNIT * median)
         rule = past.rule(0.0, 0.0, np.sqrt(np.mean(sizes**2)))
         unbounded = past.memories(rule, sizes.mean())[:, _VOLATILITIES]
         rule = rule._replace(ceiling=_LARGEST_VOLATILITY * np.quantile(unbounded, 0.9, axis=0))
         history = cls._measured(rule, sizes.mean(), past)
 
         centre, spread, lowest, highest = (each.copy() for each in history.scaling)
+        limit = _LARGEST_LAG * median
         centre[LAST] = 0.0
-        spread[LAST] = rule.scale
+        spread[LAST] = np.sqrt(np.mean(known.clip(-limit, limit) ** 2))
         lowest[LAST], highest[LAST] = -limit, limit
         spread[_VOLATILITIES] = np.maximum(spread[_VOLATILITIES], _LEAST_SPREAD)
         return history._replace(scaling=Scaling(centre, spread, lowest, highest))

@@ -120,7 +120,7 @@ class SeriesModel(Model):
         return SeriesConstants(covariates, autocorrelations, self.measure_history(), bars)
 
     @cached_property
-    def terms(self) -> Terms:
+    def term_table(self) -> Terms:
         """All that the model's equations can use."""
         exogenous = self._exogenous(self.constants.persistence)
         return Terms(self.constants, exogenous, self._extrapolates)
@@ -228,9 +228,11 @@ class SeriesModel(Model):
             return None
         # The draws rest on the groups that are in an equation, and that varied in training.
         scaling = self.constants.bars
-        varied = self.terms.exogenous.bars.columns[scaling.highest > scaling.lowest]
+        varied = self.term_table.exogenous.bars.columns[scaling.highest > scaling.lowest]
         used = [term for equation in self.equations for term in equation.terms if term in varied]
-        needed = [field for term in used for field in FIELDS_OF_GROUP[self.terms.built_in[term]]]
+        needed = [
+            field for term in used for field in FIELDS_OF_GROUP[self.term_table.built_in[term]]
+        ]
         return joined_bars(self.bars, newer, needed)
 
     def _updated_covariates(self, X: pd.DataFrame | None) -> pd.DataFrame:
@@ -249,12 +251,8 @@ class SeriesModel(Model):
     def describe_data(self) -> list[str]:
         """The span and the timing, for the summary."""
         lines = self.sample.describe()
-        if len(trending := self.sample.known.columns[self.terms.exogenous.detrended]):
-            others = "; the others as given" if len(trending) < self.sample.known.shape[1] else ""
-            lines.append(
-                f"as distances from their own trailing mean (half-life "
-                f"{half_life(self.sample.period).days} days): {', '.join(trending)}{others}"
-            )
+        if self.detrend:
+            lines += self._describe_trends()
         if self.is_price:
             lines += self._describe_moves()
         if shortfall := self._shortfall():
@@ -265,6 +263,18 @@ class SeriesModel(Model):
                 names = ", ".join(f"{name!r} ({label(date)})" for name, date in late.items())
                 lines.append(f"ending early, and at their expected values since: {names}")
         return lines
+
+    def _describe_trends(self) -> list[str]:
+        covariates = self.sample.known.columns
+        trending = covariates[self.term_table.exogenous.detrended]
+        if trending.empty:
+            return []
+        days = half_life(self.sample.period).days
+        others = "; the others as given" if len(trending) < len(covariates) else ""
+        return [
+            f"as distances from their own trailing mean (half-life {days} days): "
+            f"{', '.join(trending)}{others}"
+        ]
 
     def _describe_moves(self) -> list[str]:
         moves = self.moves

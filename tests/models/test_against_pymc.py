@@ -6,6 +6,8 @@ import pytest
 import cryptobayes as cb
 from tests.support import assert_same_posterior, quick_fit, small_panel, switching_series
 
+pytestmark = pytest.mark.slow
+
 
 def logit(selection):
     y, X = switching_series(80)

@@ -152,6 +152,7 @@ def test_a_fit_can_be_sent_to_another_process(kind):
     ],
     ids=["logit", "nhpg", "ipca"],
 )
+@pytest.mark.slow
 def test_default_fits_converge_and_find_the_planted_effects(make, market):
     table = cb.inclusion(make(market).fit(seed=1, progressbar=False))
     planted = np.array([term in market.effects[equation] for equation, term in table.index])

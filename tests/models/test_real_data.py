@@ -6,6 +6,8 @@ import pytest
 import cryptobayes as cb
 from tests.support import quick_fit
 
+pytestmark = pytest.mark.slow
+
 SPAN = {"start": "2017-01-01", "end": "2019-10-17"}
 # Stock PyMC, BoomSpikeSlab and NIMBLE agree on these to 0.03.
 REFERENCE = [0.99, 0.20, 0.14, 0.20, 0.92, 0.44, 0.33, 0.37, 0.29, 0.21, 0.43, 0.27, 0.27, 0.51]

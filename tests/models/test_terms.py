@@ -105,7 +105,7 @@ def test_a_model_of_bars_is_updated_with_bars(kind, tmp_path):
     fit = cb.load(tmp_path / "fit.nc")
     whole, rows = fit.update(bars, WALK), fit.update(bars[CUT:], WALK[CUT:])
     xr.testing.assert_equal(*(each.forecast(5, seed=1).draws for each in (whole, rows)))
-    with pytest.raises(cb.InputError, match="fitted on bars, but the newer data have no high"):
+    with pytest.raises(cb.InputError, match="fitted on bars, but the newer data have no volume"):
         fit.update(bars["Close"], WALK)
 
 
@@ -121,8 +121,8 @@ def test_a_trending_covariate_enters_as_its_distance_from_its_trailing_mean():
 def test_a_scenario_enters_as_the_same_values_would_in_an_update():
     model = cb.NHPG.from_prices(price_with(), WALK, end=CUT)
     dates = X.index[X.index > CUT]
-    scenario = next(model.terms.paths(dates, WALK, np.random.default_rng(0)))
-    np.testing.assert_allclose(scenario, model.extended(None).terms.on_dates[-len(dates) :])
+    scenario = next(model.term_table.paths(dates, WALK, np.random.default_rng(0)))
+    np.testing.assert_allclose(scenario, model.extended(None).term_table.on_dates[-len(dates) :])
 
 
 def test_a_column_of_x_takes_the_place_of_a_built_in_candidate():
@@ -178,7 +178,7 @@ def test_a_term_that_training_never_saw_move_stays_out_of_forecasts():
     bars.loc[:CUT, "Volume"] = 0.0
     mood = pd.Series(np.where(X.index > CUT, "new", np.resize(["flat", "glum"], N)), X.index)
     model = cb.NHPG.from_prices(bars, mood.astype("category").to_frame("mood"), end=CUT)
-    later = model.extended(None).terms
+    later = model.extended(None).term_table
     names = [name for name in later.names if name.startswith(("volume", "mood[new"))]
     exogenous = later.on_dates[:, later.positions(names) - len(model.constants.history.names)]
     assert (len(names), np.abs(exogenous).max()) == (3, 0)
@@ -206,6 +206,6 @@ def test_other_closes_do_not_keep_the_first_ones_bars():
 def test_a_change_that_is_carried_forward_does_not_trend():
     monthly = X[["a"]].where(X.index.to_series().dt.day == 1, axis=0).ffill()
     model = cb.NHPG.from_prices(price_with(), monthly)
-    assert not model.terms.exogenous.detrended.any()
+    assert not model.term_table.exogenous.detrended.any()
     far = np.array([[-40.0]])
     assert model.constants.carried(far) == model.constants.covariates.standardise(far)

@@ -7,6 +7,8 @@ from cryptobayes.samplers.kernels.ipca import sweep as ipca
 from tests.samplers.geweke import OFF, TIED, UNEVEN, worst_z_score
 from tests.support import Z_LIMIT, noise_frame, small_panel
 
+pytestmark = pytest.mark.slow
+
 
 def factor_model(selection=UNEVEN, factors=2, groups=None, **options):
     priors = cb.IPCAPriors(

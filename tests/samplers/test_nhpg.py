@@ -8,6 +8,8 @@ from cryptobayes.samplers.kernels.nhpg import filtering, mode_jumps, mode_survey
 from tests.samplers.geweke import OFF, TIED, UNEVEN, worst_z_score
 from tests.support import Z_LIMIT, noise_frame, one_draw
 
+pytestmark = pytest.mark.slow
+
 
 def nhpg(selection=UNEVEN, missing=False, stay_days=None, **options):
     priors = cb.NHPGPriors(

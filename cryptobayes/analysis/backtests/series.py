@@ -63,7 +63,7 @@ def _predictive(
     fit: Fit[NHPG], later: NHPG, origins: np.ndarray, horizons: list[int], rng: np.random.Generator
 ) -> Predictive:
     posterior = fit.thinned(_PATHS).posterior
-    exogenous = later.terms.paths_from(origins, horizons[-1], rng)
+    exogenous = later.term_table.paths_from(origins, horizons[-1], rng)
     continuations = later.continuations(posterior, origins, horizons[-1], exogenous, rng)
     totals, densities = [], []
     for draw, (paths, _) in zip(later.each_draw(posterior), continuations, strict=True):

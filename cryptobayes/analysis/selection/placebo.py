@@ -12,7 +12,8 @@ from cryptobayes.display import as_html, as_text
 from cryptobayes.errors import InputError
 from cryptobayes.models.base import Model, check_model
 from cryptobayes.models.fitting.fit import Fit
-from cryptobayes.models.series_model import SeriesModel
+from cryptobayes.models.logit.model import Logit
+from cryptobayes.models.nhpg.model import NHPG
 from cryptobayes.seeds import Seed, generator
 
 
@@ -90,7 +91,7 @@ def placebo(model: Model, sets: int = 10, *, seed: Seed = None, **options: Any) 
 
 def _built_in(model: Model) -> set[str]:
     """Candidates that come from the response itself, and so are real in every set."""
-    return set(model.terms.built_in.values()) if isinstance(model, SeriesModel) else set()
+    return set(model.term_table.built_in.values()) if isinstance(model, NHPG | Logit) else set()
 
 
 def _of_surrogates(fit: Fit) -> pd.DataFrame:

@@ -57,7 +57,7 @@ def changes(
     """
     check_model(model, SeriesModel)
     model = model.ready_to_fit()
-    known = model.terms.exogenous.entered.known
+    known = model.term_table.exogenous.entered.known
     added = {}
     tested = {}
     for position in _positions(model, at):
@@ -117,7 +117,7 @@ def _with_terms(
     """The model on covariates as they entered, with each added term wherever its original is."""
     fields: dict[str, Any] = {}
     if isinstance(model, NHPG):
-        groups = model.terms.built_in | model.terms.covariates
+        groups = model.term_table.built_in | model.term_table.covariates
         for equation in model.equations:
             chosen = [groups[term] for term in equation.terms if term in groups]
             if equation.name != "transition":

@@ -30,8 +30,10 @@ def volatility(fit: Fit[NHPG]) -> pd.Series:
     Examples
     --------
     >>> import cryptobayes as cb
-    >>> fit = cb.NHPG.from_prices(price).fit()  # doctest: +SKIP
-    >>> yearly = cb.volatility(fit) * 365**0.5  # doctest: +SKIP
+    >>> model = cb.NHPG.from_prices(cb.simulate_market(seed=1).price, states=1)
+    >>> fit = model.fit(sweeps=2, seed=1, progressbar=False)
+    >>> bool(0.01 < cb.volatility(fit).median() < 0.05)
+    True
     """
     return _predictions(fit)["volatility"]
 
@@ -53,7 +55,10 @@ def residuals(fit: Fit[NHPG]) -> pd.Series:
     Examples
     --------
     >>> import cryptobayes as cb
-    >>> cb.residuals(fit).abs().autocorr()  # doctest: +SKIP
+    >>> model = cb.NHPG.from_prices(cb.simulate_market(seed=1).price, states=1)
+    >>> fit = model.fit(sweeps=2, seed=1, progressbar=False)
+    >>> bool(abs(cb.residuals(fit).mean()) < 0.1)
+    True
     """
     table = _predictions(fit)
     return ((fit.model.sample.response - table["mean"]) / table["volatility"]).rename("residual")

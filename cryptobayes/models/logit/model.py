@@ -109,7 +109,7 @@ class Logit(SeriesModel):
         fixed = {"intercept": self.priors.intercept_sd}
         if self.own_history:
             fixed |= dict.fromkeys(VOLATILITY_TERMS, self.priors.volatility_sd)
-        groups = self.terms.built_in | self.terms.covariates
+        groups = self.term_table.built_in | self.term_table.covariates
         return (Equation.build("logit", fixed, groups, self.priors.slab_sd, self.priors.selection),)
 
     def step(self, sweeps: int = 1) -> KernelStep:
@@ -171,26 +171,26 @@ class Logit(SeriesModel):
             return np.empty((len(self.dates) + h, 0))
         history = self.constants.history
         returns = np.append(self.moves.returns[self.dates], np.full(h - 1, np.nan))
-        phases = self.terms.phases_through(h)
+        phases = self.term_table.phases_through(h)
         return history.terms(history.memories(returns, phases), phases)
 
     @cached_property
     def _positions(self) -> Ints:
-        return self.terms.positions(self.equations[0].terms)
+        return self.term_table.positions(self.equations[0].terms)
 
     @cached_property
     def design(self) -> Floats:
         """The standardised terms of each modelled event, by (event, term)."""
-        rows = self.terms.rows(self._own_terms(1)[:-1], self.terms.on_dates)
+        rows = self.term_table.rows(self._own_terms(1)[:-1], self.term_table.on_dates)
         return np.ascontiguousarray(rows[self.sample.response.notna()][:, self._positions])
 
     def design_for(self, covariates: Floats) -> Floats:
         """The same for rows of covariates as given, with all else as it stands after the last."""
-        exogenous = self.terms.exogenous
+        exogenous = self.term_table.exogenous
         entered = covariates - exogenous.means(self.sample.known).to_numpy()[-1]
         last = [-1] * len(covariates)
-        standardised = self.terms.standardised(entered, exogenous.bars.to_numpy(float)[last])
-        return self.terms.rows(self._own_terms(1)[last], standardised)[:, self._positions]
+        standardised = self.term_table.standardised(entered, exogenous.bars.to_numpy(float)[last])
+        return self.term_table.rows(self._own_terms(1)[last], standardised)[:, self._positions]
 
     # What the shared routines need
 
@@ -203,7 +203,7 @@ class Logit(SeriesModel):
 
     def derive(self, posterior: xr.Dataset) -> xr.Dataset:
         standardised = self.equations[0].standardised(posterior)
-        raw = self.terms.per_raw_unit(standardised.to_numpy(), self.equations[0].terms)
+        raw = self.term_table.per_raw_unit(standardised.to_numpy(), self.equations[0].terms)
         return posterior.assign(logit_coefficient=standardised.copy(data=raw))
 
     def _log_chances(self, coefficients: Floats) -> Floats:
@@ -250,11 +250,11 @@ class Logit(SeriesModel):
         # The season is known ahead. The other own terms are simulated, as covariates are.
         is_season = np.array([each.startswith("season") for each in self.constants.history.names])
         own_paths = continuations(own[: len(self.dates) + 1], 1, h, rng)
-        exogenous_paths = self.terms.paths(dates, covariates, rng)
+        exogenous_paths = self.term_table.paths(dates, covariates, rng)
         logits = []
         for draw in self.each_draw(posterior):
             own_path = np.where(is_season, own[len(self.dates) :], next(own_paths))
-            rows = self.terms.rows(own_path, next(exogenous_paths))
+            rows = self.term_table.rows(own_path, next(exogenous_paths))
             logits.append(rows[:, self._positions] @ self.equations[0].at(draw))
         chance = by_draw(expit(logits), posterior, date=dates).rename("probability")
         events = (chance > rng.random(chance.shape)).astype(int).rename("event")

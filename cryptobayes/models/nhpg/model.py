@@ -141,7 +141,7 @@ class NHPG(SeriesModel):
 
     @cached_property
     def equations(self) -> tuple[Equation, ...]:
-        builder = EquationBuilder(self.terms, self.priors)
+        builder = EquationBuilder(self.term_table, self.priors)
         equations = [builder.mean(self.mean_terms)]
         if self.states > 1:
             equations.append(builder.transition(self.transition_terms))
@@ -199,9 +199,11 @@ class NHPG(SeriesModel):
         terms["volatility"] = VOLATILITY_TERMS if self.scale == "volatility" else ()
         return RegimeDesign(
             y=np.array(self.sample.response),
-            terms=self.terms,
-            columns=Columns(**{key: self.terms.positions(names) for key, names in terms.items()}),
-            priors=EquationBuilder(self.terms, self.priors).kernel_priors(self._by_name),
+            terms=self.term_table,
+            columns=Columns(
+                **{key: self.term_table.positions(names) for key, names in terms.items()}
+            ),
+            priors=EquationBuilder(self.term_table, self.priors).kernel_priors(self._by_name),
         )
 
     # Functions of one draw
@@ -297,7 +299,7 @@ class NHPG(SeriesModel):
     def _raw(self, equation: Equation, posterior: xr.Dataset) -> xr.DataArray:
         """An equation's coefficients, for the series and the terms in their own units."""
         standardised = equation.standardised(posterior)
-        raw = self.terms.per_raw_unit(standardised.to_numpy(), equation.terms)
+        raw = self.term_table.per_raw_unit(standardised.to_numpy(), equation.terms)
         if equation.name == "transition":
             raw[..., 0] += self.design.priors.stay_offset
         if equation.name == "mean":
@@ -342,7 +344,7 @@ class NHPG(SeriesModel):
         rng: np.random.Generator,
     ) -> RegimeForecast:
         dates = self.forecast_dates(h)
-        paths = (path[None] for path in self.terms.paths(dates, covariates, rng))
+        paths = (path[None] for path in self.term_table.paths(dates, covariates, rng))
         pairs = self.continuations(posterior, np.array([len(self.dates) - 1]), h, paths, rng)
         y, states = map(np.concatenate, zip(*pairs, strict=True))
         return RegimeForecast(

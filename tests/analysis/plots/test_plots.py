@@ -30,7 +30,7 @@ def test_inclusion_bars_are_the_probabilities_and_names_stay_text(fit):
     np.testing.assert_allclose(
         [bar.get_width() for bar in ax.patches], cb.inclusion(fit)["probability"]
     )
-    assert [label.get_text() for label in ax.get_yticklabels()] == NAMES
+    assert [label.get_text() for label in ax.get_yticklabels()] == [*NAMES, "season", "leverage"]
     figure.savefig(io.BytesIO())
     assert len(cb.plot_inclusion(fit.idata, "mean_included").axes[0].patches) == 2
 

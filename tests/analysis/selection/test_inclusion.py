@@ -22,9 +22,19 @@ def tree():
 
 def test_table_of_any_posterior(tree):
     table = cb.inclusion(tree, "g", prior=0.25).loc["g"]
-    assert list(table) == ["probability", "mcse", "prior", "bayes_factor", "ess", "r_hat"]
+    assert list(table) == [
+        "probability",
+        "mcse",
+        "prior",
+        "bayes_factor",
+        "evidence",
+        "ess",
+        "r_hat",
+    ]
     assert table["probability"].to_dict() == {"u": 0.75, "v": 0.25, "w": 1.0}
-    np.testing.assert_allclose(table["bayes_factor"], [9, 1, np.inf])
+    np.testing.assert_allclose(
+        table["bayes_factor"], [9, 1, 3 * (400 - 3) / 3]
+    )  # the last is a bound
     np.testing.assert_allclose(table["mcse"], [np.sqrt(3 / 16 / 400)] * 2 + [0], rtol=0.2)
     assert cb.inclusion(tree, "g")["bayes_factor"].isna().all()
     assert cb.inclusion(tree, "flag")["probability"].to_dict() == {("flag", "flag"): 0.75}

@@ -42,7 +42,7 @@ def test_surrogate_characteristics_are_other_assets_own(market):
         (lambda market: cb.Logit(market.events, market.covariates), ["logit"]),
         (
             lambda market: cb.NHPG.from_prices(market.price, market.covariates),
-            ["mean", "transition"],
+            ["mean", "transition", "scale"],
         ),
         (lambda market: cb.IPCA(market.panel, 2, end="2022-10"), ["alpha", "beta"]),
     ],
@@ -56,6 +56,7 @@ def test_surrogates_of_real_effects_stay_out(market, make, equations):
     assert "How often noise gets in" in repr(table)
 
 
+@pytest.mark.slow
 def test_the_placebo_exposes_a_spurious_regression():
     walks = noise_frame(300, "abcde").cumsum()
     model = cb.NHPG(walks.pop("e"), walks, own_history=False, tails="normal")

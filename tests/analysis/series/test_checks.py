@@ -35,6 +35,7 @@ def test_replications_and_log_likelihood_work_with_arviz(name):
         assert az.loo(tree).elpd < fit.posterior["loglik"].mean()
 
 
+@pytest.mark.slow
 def test_the_check_passes_the_true_model_and_fails_thin_tails():
     draws = np.random.default_rng(1).standard_t(2.2, 1000)
     heavy = noise_frame(1000)["a"] * 0 + draws

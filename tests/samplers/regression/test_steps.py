@@ -169,6 +169,7 @@ def test_with_no_data_a_random_slab_scale_keeps_its_prior():
     assert_mean((posterior["beta"] / posterior["scale"]) ** 2, 1)
 
 
+@pytest.mark.slow
 def test_hierarchical_logit_agrees_with_stock_pymc():
     rng = np.random.default_rng(2)
     site, design = np.arange(120) % 6, rng.normal(size=(120, 3))

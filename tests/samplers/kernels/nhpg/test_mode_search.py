@@ -79,6 +79,7 @@ def test_an_odd_first_draw_does_not_split_a_mode(monkeypatch):
     assert cb.modes(fit)["weight"].tolist() == [1.0]
 
 
+@pytest.mark.slow
 def test_the_papers_specification_finds_the_best_mode_on_bitcoin(real_data):
     price, X = (
         cb.read_series(real_data / "series/btc_usd.csv"),
@@ -103,6 +104,7 @@ def late_bitcoin(real_data):
     return cb.NHPG.from_prices(price, X, start="2020", end="2022-08-31")
 
 
+@pytest.mark.slow
 def test_vague_states_need_no_jumps_and_keep_their_tuning(late_bitcoin):
     stats = quick_fit(late_bitcoin, 600, tune=200, chains=4, sweeps=3).idata["sample_stats"]
     assert (stats["n_modes"] == 1).all()
