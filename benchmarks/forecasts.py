@@ -1,12 +1,12 @@
 """The default NHPG against GARCH(1,1)-t, out of sample.
 
-uv run python benchmarks/forecasts.py selection|majors|covariates|others|paper
+uv run python benchmarks/forecasts.py selection|majors|others|paper
 """
 
 import sys
 
 import pandas as pd
-from vendor import PAPER, PAPER_SPAN, bars, coin, financial_covariates
+from vendor import PAPER, PAPER_SPAN, bars, coin
 
 import cryptobayes as cb
 
@@ -41,14 +41,6 @@ def majors():
         print(name, result, sep="\n", flush=True)
 
 
-def covariates():
-    """The same one day ahead, with the 12 financial covariates."""
-    for name, first in (("btc", "2014"), ("eth", "2016-06")):
-        model = cb.NHPG.from_prices(coin(name)[0], financial_covariates(), start=first)
-        result = cb.backtest(model, "2022-03-01", "2024-12-31", **YEARLY)
-        print(name, result.tests.loc[1, "log_score", "garch_t"].round(4).to_dict(), flush=True)
-
-
 def others():
     """Twenty coins with their bars: yearly refits, one day ahead."""
     panel = bars("cryptocompare")
@@ -63,25 +55,21 @@ def others():
 
 
 def paper():
-    """The paper's 30 held-out days, given the covariates, under its model and the default."""
+    """The paper's 30 held-out days under its model, given the covariates."""
     for name in ("btc", "eth"):
         price, X = coin(name)
-        for label, options in (("paper", PAPER), ("default", {})):
-            fit = cb.NHPG.from_prices(price, X, **PAPER_SPAN, **options).fit(
-                seed=1, sweeps=4, progressbar=False
-            )
-            paths = fit.forecast(30, X, seed=1).prices.quantile(
-                [0.05, 0.5, 0.95], ("chain", "draw")
-            )
-            low, median, high = paths.to_numpy()
-            real = price[paths["date"].to_numpy()]
-            print(
-                f"{name} {label}: day 30 {median[-1]:,.0f} ({low[-1]:,.0f} to {high[-1]:,.0f}), "
-                f"real {real.iloc[-1]:,.0f}; mean error {(median / real - 1).abs().mean():.1%}; "
-                f"{real.between(low, high).sum()} of 30 days inside",
-                flush=True,
-            )
+        model = cb.NHPG.from_prices(price, X, **PAPER_SPAN, **PAPER)
+        fit = model.fit(seed=1, sweeps=4, progressbar=False)
+        paths = fit.forecast(30, X, seed=1).prices.quantile([0.05, 0.5, 0.95], ("chain", "draw"))
+        low, median, high = paths.to_numpy()
+        real = price[paths["date"].to_numpy()]
+        print(
+            f"{name}: day 30 {median[-1]:,.0f} ({low[-1]:,.0f} to {high[-1]:,.0f}), "
+            f"real {real.iloc[-1]:,.0f}; mean error {(median / real - 1).abs().mean():.1%}; "
+            f"{real.between(low, high).sum()} of 30 days inside",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    {each.__name__: each for each in (selection, majors, covariates, others, paper)}[sys.argv[1]]()
+    {each.__name__: each for each in (selection, majors, others, paper)}[sys.argv[1]]()

@@ -122,6 +122,9 @@ def nhpg(_):
         "stock PyMC, our graph": stock_pymc(model, model.pymc, 10_000),
     }
     yield from rows("NHPG", ours(model, 10_000, 4), peers)
+
+
+def default_nhpg(_):
     priors = cb.NHPGPriors(mean=OFF, transition=OFF, scale=OFF, mean_slab_sd=0.1)
     model = cb.NHPG.from_prices(*coin("btc"), priors=priors, **PAPER_SPAN)
     peers = {"nutpie, our graph": with_nutpie(model, model.pymc, 2_000)}
@@ -145,7 +148,7 @@ def least_squares(_):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (logit, nhpg, ipca, least_squares)}
+    jobs = {job.__name__: job for job in (logit, nhpg, default_nhpg, ipca, least_squares)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rscript")
     parser.add_argument("jobs", nargs="*", choices=list(jobs))

@@ -279,13 +279,13 @@ class SeriesModel(Model):
     def _describe_moves(self) -> list[str]:
         moves = self.moves
         counts = {
-            "closes count as missing, as the price was halted": moves.halted,
-            "closes repeat the last, and count as moves within a tick": moves.returns.notna()
+            "closes that count as missing, as the price was halted": moves.halted,
+            "repeated closes, which count as moves within a tick": moves.returns.notna()
             & (moves.within_tick != 0),
-            "moves span missing closes": moves.periods > 1,
+            "moves across missing closes": moves.periods > 1,
         }
         totals = {text: flags[self.dates].sum() for text, flags in counts.items()}
-        return [f"{total:,} {text}" for text, total in totals.items() if total]
+        return [f"{text}: {total:,}" for text, total in totals.items() if total]
 
     def _shortfall(self) -> str:
         """Names the covariate that keeps the modelled dates from reaching the last response."""

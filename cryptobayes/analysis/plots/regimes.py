@@ -27,6 +27,8 @@ from cryptobayes.models.nhpg.model import NHPG
 _WILD_SHADE = "#F5D999"
 # A price that stays within this ratio reads better on a plain scale.
 _RATIO_FOR_LOGS = 4
+# The volatility's axis reaches this multiple of its highest. Larger returns are marked at the top.
+_HEADROOM = 1.4
 
 
 def _state_name(state: int, n_states: int) -> str:
@@ -110,14 +112,18 @@ def _as_log_prices(ax: Axes) -> None:
 def _draw_volatility(ax: Axes, fit: Fit[NHPG]) -> None:
     model = fit.model
     sd = volatility(fit)
+    # The first date's states are uniform, which may put its sd far above all the others.
+    top = _HEADROOM * sd.iloc[1:].max()
     if model.response == "log_return":
         sizes = model.sample.response.abs()
         ax.plot(sizes, ".", color=COLOURS[7], markersize=1.5, label="size of the return")
+        beyond = sizes[sizes > top].clip(upper=top)
+        ax.plot(beyond, "^", color=COLOURS[7], markersize=2.5, clip_on=False)
     ax.plot(sd, color=COLOURS[0], linewidth=0.9, label="predicted standard deviation")
-    ax.set(ylim=(0, 1.4 * sd.max()), ylabel=f"{model.calendar.name} volatility")
+    ax.set(ylim=(0, top), ylabel=f"{model.calendar.name} volatility")
     if model.is_price:
         in_percent(ax.yaxis)
-    ax.legend(frameon=False, fontsize="small", ncols=2, loc="upper left", markerscale=4)
+    ax.legend(frameon=False, fontsize="small", ncols=2, markerscale=4, loc=(0, 1.02))
 
 
 def _draw_states(ax: Axes, fit: Fit[NHPG], kind: Kind, probabilities: pd.DataFrame) -> None:

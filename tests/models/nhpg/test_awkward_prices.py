@@ -36,7 +36,7 @@ def assert_in_scale(fit, price):
 def test_a_halted_spell_is_missing_and_counted(seed):
     price = price_of(returns(300, seed), np.zeros(100))
     fit = quick_fit(cb.NHPG.from_prices(price), 200)
-    assert "98 closes count as missing, as the price was halted" in repr(fit)
+    assert "missing, as the price was halted: 98" in repr(fit)
     assert fit.model.dates[-1] == price.index[-1]
     assert_in_scale(fit, price)
     assert cb.Logit.from_prices(price).events.index[-1] == price.index[301]
