@@ -46,6 +46,7 @@ def test_there_are_five():
 
 
 @each_notebook
+@pytest.mark.slow
 def test_runs_and_shows_each_figure_once(path, data_folder, monkeypatch):
     monkeypatch.setenv("CRYPTOBAYES_DATA", str(data_folder))
     notebook = nbformat.read(path, as_version=4)
