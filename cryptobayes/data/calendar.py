@@ -19,11 +19,11 @@ type DateLike = str | datetime.date | np.datetime64
 MAX_YEARS = 200
 MAX_PERIODS = 1_000_000
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+FRIDAY = WEEKDAYS.index("FRI")
 DAY = pd.Timedelta(days=1)
 
 # An exchange is seldom shut for more weekdays in a row than this. A longer hole is missing data.
 _LONGEST_HOLIDAY = 6
-_FRIDAY = 4
 # A daily series has two sevenths of its rows on weekends. Below this share, they are strays.
 _FEWEST_WEEKEND_ROWS = 0.03
 _MONTHS = ("DEC", "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV")
@@ -113,7 +113,7 @@ class Calendar:
 
     def check_weekends(self, dates: pd.DatetimeIndex, name: str) -> None:
         """Refuse a few weekend rows among trading days, which would make every weekend a gap."""
-        weekend = dates[dates.day_of_week > _FRIDAY]
+        weekend = dates[dates.day_of_week > FRIDAY]
         if self.name == "daily" and 0 < len(weekend) < _FEWEST_WEEKEND_ROWS * len(dates):
             raise InputError(
                 f"{name} is of trading days, but for {len(weekend)} row(s) on weekends, such as "
@@ -181,7 +181,7 @@ class Calendar:
             )
         # Only a holiday on its last day brings a period's end forward. More, and it is not over.
         end = grid[position[-1]]
-        never_shuts = (dates.day_of_week > _FRIDAY).any()
+        never_shuts = (dates.day_of_week > FRIDAY).any()
         if end > dates[-1] and (never_shuts or np.busday_count(dates[-1].date(), end.date()) > 1):
             raise InputError(
                 f"{name} ends on {dates[-1]:%A} {label(dates[-1])}, in the middle of a {self.name} "

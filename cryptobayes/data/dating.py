@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cryptobayes.checks import label
-from cryptobayes.data.calendar import DAY
+from cryptobayes.data.calendar import DAY, FRIDAY
 from cryptobayes.data.periods import Periods, find_periods
 from cryptobayes.errors import InputError
 
@@ -22,7 +22,6 @@ _HOUR = pd.Timedelta(hours=1)
 _QUARTER_HOUR = pd.Timedelta(minutes=15)
 # In UTC, midnights east of Greenwich fall at this time or later, and western ones earlier.
 _FIRST_EASTERN_MIDNIGHT = 10 * _HOUR
-_FRIDAY = 4
 
 
 class Stamps(NamedTuple):
@@ -176,13 +175,13 @@ def _from_times_of_day(stamps: Stamps, clues: Clues) -> pd.DatetimeIndex:
 def _are_sessions(days: pd.DatetimeIndex) -> bool:
     """Whether the dates are an exchange's weekdays. Eastern midnights in UTC skip Fridays."""
     days = days.unique().sort_values()
-    passes_a_weekend = (days[:-1].day_of_week == _FRIDAY).any()
+    passes_a_weekend = (days[:-1].day_of_week == FRIDAY).any()
     return passes_a_weekend and not has_weekends(days) and days.diff().median() <= 7 * DAY
 
 
 def has_weekends(days: pd.DatetimeIndex) -> bool:
     """Whether more than a few stray dates are Saturdays or Sundays."""
-    return bool(np.mean(days.day_of_week > _FRIDAY) > 0.05)
+    return bool(np.mean(days.day_of_week > FRIDAY) > 0.05)
 
 
 def _check_not_snapshots(stamps: Stamps, clues: Clues) -> None:

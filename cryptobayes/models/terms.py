@@ -23,7 +23,7 @@ from cryptobayes.errors import InputError
 from cryptobayes.models.encoding import record
 from cryptobayes.models.future import continuations, covariate_paths
 from cryptobayes.models.own_history import OwnHistory
-from cryptobayes.models.scaling import Scaling
+from cryptobayes.models.scaling import Scaling, in_raw_units
 
 INTERCEPT = "intercept"
 BUILT_IN = ("season", "leverage", "volume", "range")
@@ -143,13 +143,12 @@ class Terms:
     def per_raw_unit(self, coefficients: Floats, terms: Sequence[str]) -> Floats:
         """Coefficients (..., term), for the terms in their own units. An intercept comes first."""
         scalings = self.constants.history.scaling, self.constants.covariates, self.constants.bars
-        positions = self.positions(terms)
-        centre = np.concatenate([*(each.centre for each in scalings), [0.0]])[positions]
-        spread = np.concatenate([*(each.spread for each in scalings), [1.0]])[positions]
-        raw = coefficients / spread
+        slopes = self.positions([term for term in terms if term != INTERCEPT])
+        centre = np.concatenate([each.centre for each in scalings])[slopes]
+        spread = np.concatenate([each.spread for each in scalings])[slopes]
         if INTERCEPT in terms:
-            raw[..., 0] -= raw @ centre
-        return raw
+            return in_raw_units(coefficients, centre, spread)
+        return coefficients / spread
 
     @cached_property
     def phases(self) -> Ints:

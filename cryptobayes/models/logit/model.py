@@ -25,6 +25,7 @@ from cryptobayes.models.logit.priors import LogitPriors
 from cryptobayes.models.own_history import VOLATILITY_TERMS, OwnHistory, Past
 from cryptobayes.models.priors import check_priors
 from cryptobayes.models.series_model import SeriesModel
+from cryptobayes.models.terms import INTERCEPT
 from cryptobayes.samplers.base import KernelStep
 from cryptobayes.samplers.regression.steps import PolyaGammaStep, ReversibleJumpStep
 
@@ -106,7 +107,7 @@ class Logit(SeriesModel):
 
     @cached_property
     def equations(self) -> tuple[Equation]:
-        fixed = {"intercept": self.priors.intercept_sd}
+        fixed = {INTERCEPT: self.priors.intercept_sd}
         if self.own_history:
             fixed |= dict.fromkeys(VOLATILITY_TERMS, self.priors.volatility_sd)
         groups = self.term_table.built_in | self.term_table.covariates
